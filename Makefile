@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test check e2e bench
+
+run: .venv/run.done
+	@$(BIN)/flockdeck $(ARGS)
+
+test: .venv/dev.done
+	$(BIN)/pytest -n 3 -m "not e2e" $(ARGS)
+
+check: .venv/dev.done
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Without npm, the tests that need these packages skip and say so.
+e2e: .venv/dev.done $(if $(shell command -v npm),.tools/done)
+	$(BIN)/pytest -n 2 -m e2e $(ARGS)
+
+bench: .venv/dev.done
+	$(BIN)/python -m tests.bench $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/run.done: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+.venv/dev.done: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	@touch $@ .venv/run.done
+
+.tools/done: tests/e2e/package.json
+	mkdir -p .tools
+	cp $< .tools/
+	npm install --prefix .tools --no-package-lock --loglevel error
+	@touch $@

@@ -1,0 +1,1 @@
+"""Which agents there are, how each starts, and what it is doing."""

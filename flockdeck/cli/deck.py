@@ -1,0 +1,66 @@
+"""Commands for the deck as a whole."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+from flockdeck.cli.calls import Json, call, show, table
+from flockdeck.cli.syntax import Commands, Context
+from flockdeck.client.errors import Failure
+from flockdeck.protocol.client import Client
+from flockdeck.protocol.deck import DeckEvents, DeckRestart, DeckStatus
+
+app = Commands()
+
+
+@app.add("status")
+def status(as_json: Json = False) -> None:
+    """Show the deck at a glance."""
+    deck = call(DeckStatus())
+    agents = ", ".join(f"{count} {status}" for status, count in deck.agents.items())
+    rows = [
+        ("deck", f"running as process {deck.pid}, version {deck.version}"),
+        ("projects", deck.projects),
+        ("panes", deck.panes),
+        ("agents", agents or "none"),
+        ("windows", deck.windows),
+        ("socket", deck.socket),
+        ("log", deck.log),
+        *(("problem", problem) for problem in deck.problems),
+    ]
+    show(as_json, deck, table(rows))
+
+
+@app.add("events")
+def events(as_json: Json = True) -> None:
+    """Print what happens in the deck, a JSON line for each event."""
+    for event in Client(Context.project).follow(DeckEvents()):
+        print(json.dumps(event), flush=True)
+
+
+@app.add("restart")
+def restart(as_json: Json = False) -> None:
+    """Replace the deck's process; panes keep running and windows reconnect."""
+    old = deck = call(DeckRestart())
+    while deck.pid == old.pid:
+        try:
+            deck = call(DeckStatus())
+        except Failure as failure:
+            if failure.code != "disconnected":
+                raise
+    show(as_json, deck, [f"The deck is running again, as process {deck.pid}."])
+
+
+@app.add("help")
+def usage(
+    context: typer.Context, command: Annotated[list[str] | None, typer.Argument()] = None
+) -> None:
+    """Print the usage of flockdeck, or of one command."""
+    place: Any = context.find_root()
+    for name in command or ():
+        found = hasattr(place.command, "get_command") and place.command.get_command(place, name)
+        if not found:
+            raise Failure("usage", f"there is no command {name!r}; see `flockdeck help`")
+        place = typer.Context(found, place, name)
+    print(place.get_help())

@@ -1,0 +1,123 @@
+"""The top-level flags, and the table of commands. A command's module loads only when it is used."""
+
+import importlib
+import os
+import signal
+import sys
+from typing import Annotated, Any
+
+import typer
+from pydantic import ValidationError
+from typer import Option
+from typer.core import TyperGroup
+
+from flockdeck import __version__
+from flockdeck.cli.syntax import Commands, Context, normalise
+from flockdeck.client.errors import Failure, report
+from flockdeck.client.paths import Paths
+from flockdeck.protocol.operation import explain
+
+#: Each command, and the module in this folder whose `app` declares it.
+COMMANDS = {
+    "pane": "pane",
+    "spawn": "team",
+    "team": "team",
+    "close": "team",
+    "agents": "agents",
+    "status": "deck",
+    "events": "deck",
+    "restart": "deck",
+    "help": "deck",
+}
+
+
+class Root(TyperGroup):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.commands = dict.fromkeys(COMMANDS)  # type: ignore[assignment]
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in COMMANDS:
+            return None
+        module = importlib.import_module(f"flockdeck.cli.{COMMANDS[cmd_name]}")
+        group = typer.main.get_group(module.app)
+        return group if group.name == cmd_name else group.commands[cmd_name]
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, normalise(self, ctx, args))
+
+
+app = Commands(
+    cls=Root, invoke_without_command=True, context_settings={"help_option_names": ["--help", "-h"]}
+)
+
+
+def _switch(name: str, help: str) -> Any:
+    """Three-valued, so that a flag given either way wins over its variable."""
+    return Option(f"--{name}/--no-{name}", help=help, show_default=False)
+
+
+@app.callback()
+def root(
+    context: typer.Context,
+    folder: Annotated[str | None, Option("-C", metavar="DIR", help="Open this folder.")] = None,
+    new: Annotated[bool | None, _switch("new", "One pane, not the saved layout.")] = None,
+    shell: Annotated[bool | None, _switch("shell", "Make the first pane a shell.")] = None,
+    agent: Annotated[str | None, Option(metavar="ID", help="The agent for this run.")] = None,
+    detach: Annotated[bool | None, _switch("detach", "Start with no window.")] = None,
+    no_window: Annotated[
+        bool | None, Option("--no-window/--window", help="Run the deck in the foreground.")
+    ] = None,
+    solo: Annotated[bool | None, _switch("solo", "Start a separate deck.")] = None,
+    quit: Annotated[bool, Option("--quit", help="Stop the deck and all its panes.")] = False,
+    version: Annotated[bool, Option("--version", help="Print the version.")] = False,
+    project: Annotated[
+        str | None, Option(metavar="DIR", help="The project that the command is for.")
+    ] = None,
+) -> None:
+    """A terminal for working with a team of coding agents.
+
+    With no command, it opens the current folder, in the running deck if there is one.
+    Long flags take one dash or two.
+    """
+    flags = {"folder": folder or project, "new": new, "shell": shell, "agent": agent}
+    flags |= {"detach": detach, "no_window": no_window, "solo": solo}
+    given: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
+    if version:
+        print(f"flockdeck {__version__}")
+        raise typer.Exit
+    if context.invoked_subcommand:
+        if quit or given.keys() - {"folder"}:
+            raise Failure("usage", "the flags that start or stop a deck take no command after them")
+        Context.project = (project or folder) and os.path.expanduser(project or folder or "")
+    elif quit:
+        from flockdeck.client.instance import stop
+
+        print("The deck has stopped." if stop(Paths()) else "No deck is running.")
+    else:
+        from flockdeck.client.start import Options, start
+
+        raise typer.Exit(start(Options.from_environment()._replace(**given)))
+
+
+def run(args: list[str]) -> int:
+    try:
+        try:
+            status = app(args, prog_name="flockdeck", standalone_mode=False)
+            sys.stdout.flush()
+            return int(status or 0)
+        except ValidationError as error:
+            raise Failure("usage", explain(error)) from None
+        except typer.TyperException as error:
+            raise _usage(error, args) from None
+    except Failure as failure:
+        return report(failure, Context.json)
+    except BrokenPipeError:  # as in `flockdeck pane list | head -1`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 128 + signal.SIGPIPE
+
+
+def _usage(error: Any, args: list[str]) -> Failure:
+    Context.json |= args[-1] in ("--json", "-json")  # the command may not have been reached
+    command = error.ctx.command_path if getattr(error, "ctx", None) else "flockdeck"
+    return Failure("usage", f"{error.format_message()} See `{command} --help`.")

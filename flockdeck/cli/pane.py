@@ -1,0 +1,131 @@
+"""`flockdeck pane ...`"""
+
+import os
+import time
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from flockdeck.cli import syntax
+from flockdeck.cli.calls import Json, PaneName, RequestId, call, show, table
+from flockdeck.client.errors import Failure
+from flockdeck.protocol import panes as ops
+
+app = syntax.Commands(name="pane", help="Open, read, type in and close panes.")
+
+Force = Annotated[bool, Option("--force", help="Even if it is still working.")]
+
+
+@app.add("new", free_text=True)
+def new(
+    command: Annotated[list[str] | None, Argument(metavar="[-- CMD...]")] = None,
+    agent: Annotated[str | None, Option(metavar="ID", help="Run this agent.")] = None,
+    model: Annotated[str | None, Option(metavar="NAME", help="The agent's model.")] = None,
+    prompt: Annotated[str, Option(metavar="TEXT", help="The agent's first prompt.")] = "",
+    name: Annotated[str | None, Option("--name", metavar="N", help="Its name.")] = None,
+    cwd: Annotated[str | None, Option(metavar="DIR", help="By default, the project's.")] = None,
+    env: Annotated[list[str] | None, Option(metavar="K=V", help="Set a variable.")] = None,
+    split: Annotated[ops.Side | None, Option(help="Split a pane; else a new tab.")] = None,
+    beside: Annotated[str | None, Option(metavar="PANE", help="The pane to split.")] = None,
+    size: Annotated[str | None, Option(metavar="80x24", help="Until a window types there.")] = None,
+    request_id: RequestId = None,
+    as_json: Json = False,
+) -> None:
+    """Open a pane and print its id.
+
+    It is a shell, unless an agent or a command is given. It never takes the focus.
+    """
+    if any("=" not in setting for setting in env or ()):
+        raise Failure("usage", "write --env as NAME=VALUE")
+    request = ops.PaneNew(
+        command=command or [],
+        agent=agent,
+        model=model,
+        prompt=prompt,
+        name=name,
+        cwd=cwd and os.path.expanduser(cwd),
+        env=dict(setting.split("=", 1) for setting in env or ()),
+        split=split or ("right" if beside else None),
+        beside=beside,
+        size=None if size is None else syntax.size(size),
+    )
+    pane = call(request, request_id)
+    show(as_json, pane, [pane.pane])
+
+
+@app.add("list")
+def list_panes(as_json: Json = False) -> None:
+    """List the panes."""
+    panes = call(ops.PaneList())
+    rows = [(p.pane, p.name, p.agent, p.status, f"{p.cols}x{p.rows}", p.pid, p.cwd) for p in panes]
+    show(as_json, panes, table([("PANE", "NAME", "AGENT", "STATUS", "SIZE", "PID", "CWD"), *rows]))
+
+
+@app.add("read")
+def read(
+    pane: PaneName,
+    lines: Annotated[int | None, Option(metavar="N", help="The last N, history included.")] = None,
+    ansi: Annotated[bool, Option("--ansi", help="Keep colours and links.")] = False,
+    unwrapped: Annotated[bool, Option("--unwrapped", help="Join soft-wrapped rows.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Print a pane's screen."""
+    text = call(ops.PaneRead(pane=pane, lines=lines, ansi=ansi, unwrapped=unwrapped))
+    show(as_json, text, text.lines)
+
+
+@app.add("send")
+def send(
+    pane: PaneName,
+    text: Annotated[str, Argument(metavar="TEXT", help="Put -- first if it starts with a dash.")],
+    request_id: RequestId = None,
+    as_json: Json = False,
+) -> None:
+    """Type text into a pane, exactly as given."""
+    show(as_json, call(ops.PaneSend(pane=pane, text=text), request_id))
+
+
+@app.add("keys")
+def keys(
+    pane: PaneName,
+    keys: Annotated[list[str], Argument(metavar="KEY...", help="Like enter, esc, up or ctrl+c.")],
+    request_id: RequestId = None,
+    as_json: Json = False,
+) -> None:
+    """Press named keys in a pane."""
+    show(as_json, call(ops.PaneKeys(pane=pane, keys=keys), request_id))
+
+
+@app.add("wait")
+def wait(
+    pane: PaneName,
+    more: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,
+    status: Annotated[list[str] | None, Option(metavar="S...", help="Any of these.")] = None,
+    text: Annotated[str | None, Option(metavar="REGEX", help="Text on its screen.")] = None,
+    timeout: Annotated[str | None, Option(metavar="D", help="Like 90s; else for ever.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Wait until a pane has a status, or shows some text."""
+    wanted: Any = [one for given in (*(status or ()), *(more or ())) for one in given.split(",")]
+    deadline = None if timeout is None else time.monotonic() + syntax.duration(timeout)
+    while True:
+        left = deadline and max(0, deadline - time.monotonic())
+        try:
+            return show(
+                as_json, call(ops.PaneWait(pane=pane, status=wanted, text=text, timeout=left))
+            )
+        except Failure as failure:
+            if failure.code != "disconnected":  # else the deck is restarting
+                raise
+
+
+@app.add("restart")
+def restart(pane: PaneName, force: Force = False, as_json: Json = False) -> None:
+    """Start a pane's program again."""
+    show(as_json, call(ops.PaneRestart(pane=pane, force=force)))
+
+
+@app.add("close")
+def close(pane: PaneName, force: Force = False, as_json: Json = False) -> None:
+    """Close a pane, and end all that runs in it."""
+    show(as_json, call(ops.PaneClose(pane=pane, force=force)))

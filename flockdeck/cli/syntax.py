@@ -1,0 +1,97 @@
+"""Our flag syntax, on typer's: one dash or two, `-flag=false`, and free text kept word for word."""
+
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import typer
+from typer.core import TyperCommand, TyperOption
+
+from flockdeck.client.errors import Failure
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_FLAG = re.compile(r"--?([A-Za-z][\w-]*)(?:=(.*))?", re.DOTALL)
+_SWITCH_VALUES = {"1": True, "true": True, "0": False, "false": False}
+
+
+class Context:
+    """What the command line as a whole has said."""
+
+    json = False
+    project: str | None = None
+
+
+def normalise(command: Any, context: Any, args: list[str]) -> list[str]:
+    """The same arguments in the one form that typer reads without surprises."""
+    options = {
+        name.lstrip("-"): (name, param)
+        for param in command.get_params(context)
+        if isinstance(param, TyperOption)
+        for name in param.opts
+    }
+    out: list[str] = []
+    rest = args[::-1]
+    while rest:
+        word = rest.pop()
+        flag = _FLAG.fullmatch(word)
+        if word == "--" or not (flag or context.allow_interspersed_args):
+            return [*out, word, *rest[::-1]]
+        if not flag:
+            out.append(word)
+        elif flag[1] not in options:
+            out.append(f"--{flag[1]}")  # for typer to refuse, with the nearest one
+        else:
+            name, param = options[flag[1]]
+            if not param.is_flag:
+                out += [name, flag[2]] if flag[2] is not None else [name, *rest[-1:]]
+                del rest[len(rest) - (flag[2] is None) :]
+            elif flag[2] is None or _switch(name, flag[2]):
+                out.append(name)
+                Context.json |= name == "--json"
+            else:
+                out += param.secondary_opts
+    return out
+
+
+def _switch(name: str, value: str) -> bool:
+    if value.lower() not in _SWITCH_VALUES:
+        raise Failure("usage", f"{name} is a switch; give it alone, or with =true or =false")
+    return _SWITCH_VALUES[value.lower()]
+
+
+class Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, normalise(self, ctx, args))
+
+
+class Commands(typer.Typer):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(add_completion=False, rich_markup_mode=None, **options)
+
+    def add(self, name: str, *, free_text: bool = False) -> Callable[[F], F]:
+        """Declare a command. With `free_text`, flags end at the first word that is not one."""
+        settings = {"allow_interspersed_args": not free_text}
+        return self.command(name, cls=Command, context_settings=settings)
+
+
+def duration(text: str) -> float:
+    """Seconds, from `90s`, `1h30m`, `2 hours` or a bare number of them."""
+    units = {
+        **dict.fromkeys(("ms", "millisecond", "milliseconds"), 0.001),
+        **dict.fromkeys(("", "s", "sec", "secs", "second", "seconds"), 1),
+        **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
+        **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
+        **dict.fromkeys(("d", "day", "days"), 86_400),
+    }
+    part = r"\s*([0-9]++(?:\.[0-9]++)?|\.[0-9]++)\s*+([a-z]*+)\s*+"
+    parts = re.findall(part, text.lower()) if re.fullmatch(f"(?:{part})++", text.lower()) else []
+    if not parts or any(unit not in units for _, unit in parts):
+        raise Failure("usage", f"{text!r} is not a duration; write it like 90s, 10m or 2 hours")
+    return sum(float(number) * units[unit] for number, unit in parts)
+
+
+def size(text: str) -> tuple[int, int]:
+    if not (found := re.fullmatch(r"\s*([0-9]{1,6})\s*[xX×]\s*([0-9]{1,6})\s*", text)):
+        raise Failure("usage", f"{text!r} is not a size; write columns and rows like 120x40")
+    return int(found[1]), int(found[2])

@@ -1,0 +1,101 @@
+"""A connection to the control socket: a JSON line out, a JSON line back."""
+
+import contextlib
+import json
+import os
+import socket
+from collections.abc import Iterator
+from typing import Any
+
+from flockdeck.client.errors import Failure, warn
+from flockdeck.client.paths import Paths
+
+MAX_ADDRESS = 100  # bytes in a socket's path: 104 on macOS, 108 on Linux
+
+
+@contextlib.contextmanager
+def address(path: str) -> Iterator[str]:
+    """A name for the socket that is short enough to use, through a passing link if need be."""
+    if len(os.fsencode(path)) <= MAX_ADDRESS:
+        yield path
+        return
+    import tempfile
+
+    folder, name = os.path.split(path)
+    with tempfile.TemporaryDirectory(prefix="flockdeck-", dir="/tmp") as short:
+        os.symlink(folder, f"{short}/to")
+        yield f"{short}/to/{name}"
+
+
+def inherited_token(paths: Paths) -> str | None:
+    """The token of the pane that we run in, if that pane belongs to this deck."""
+    found, old_names = {}, []
+    for name in ("API", "TOKEN"):
+        found[name] = os.environ.get(f"FLOCKDECK_{name}")
+        if not found[name] and (value := os.environ.get(f"PERCH_{name}")):
+            found[name] = value
+            old_names.append(name)
+    if found["API"] != paths.socket:
+        return None
+    for name in old_names:
+        warn(f"PERCH_{name} is an old name; set FLOCKDECK_{name} instead")
+        os.environ[f"FLOCKDECK_{name}"] = os.environ[f"PERCH_{name}"]  # so it is said once
+    return found["TOKEN"]
+
+
+def working_folder() -> str | None:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return None
+
+
+class Connection:
+    def __init__(self, paths: Paths) -> None:
+        self.socket = socket.socket(socket.AF_UNIX)
+        #: What was read beyond the last line.
+        self.unread = b""
+        self._token = inherited_token(paths)
+        try:
+            with address(paths.socket) as name:
+                self.socket.connect(name)
+        except OSError as error:
+            self.socket.close()
+            if isinstance(error, FileNotFoundError | ConnectionRefusedError):
+                message = "no deck is running; start one with `flockdeck` or `flockdeck -detach`"
+            else:
+                message = f"cannot reach the deck at {paths.socket}: {error.strerror}"
+            raise Failure("no_deck", message) from None
+
+    def __enter__(self) -> "Connection":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.socket.close()
+
+    def call(self, op: str, params: dict[str, Any], **envelope: str | None) -> Any:
+        request = {"op": op, "params": params, "token": self._token, "cwd": working_folder()}
+        with contextlib.suppress(ConnectionError):  # the deck may have refused it, and said why
+            self.socket.sendall(json.dumps(request | envelope).encode() + b"\n")
+        return self.receive()["result"]
+
+    def receive(self) -> Any:
+        parts = [self.unread]
+        while b"\n" not in parts[-1]:
+            try:
+                parts.append(self.socket.recv(1 << 20))
+            except ConnectionError:
+                parts.append(b"")
+            if not parts[-1]:
+                raise Failure("disconnected", "the deck went away before it answered; try again")
+        line, _, self.unread = b"".join(parts).partition(b"\n")
+        reply = json.loads(line)
+        if "error" in reply:
+            error = reply["error"]
+            raise Failure(error["code"], error["message"], error["details"])
+        return reply
+
+
+def call(paths: Paths, op: str, **params: Any) -> Any:
+    with Connection(paths) as connection:
+        return connection.call(op, params)

@@ -1,0 +1,104 @@
+"""Starting and stopping the deck.
+
+Whoever takes the lock binds the socket and hands both to the keeper. The socket listens from that
+moment on, so callers simply queue until a deck is there to accept them.
+"""
+
+import contextlib
+import fcntl
+import os
+import signal
+import socket
+import sys
+import time
+
+from flockdeck.client.connection import Connection, address, call
+from flockdeck.client.errors import Failure
+from flockdeck.client.paths import Paths, open_private
+
+PATIENCE_SECONDS = 30
+
+
+def python_command(module: str) -> list[str]:
+    return [sys.executable, "-P", "-m", module]  # -P: the user's folder must not shadow our code
+
+
+def connect_or_start(paths: Paths) -> tuple[Connection, int | None]:
+    """A connection, and the keeper's process id if this call started it."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    keeper = None
+    while True:
+        try:
+            return Connection(paths), keeper
+        except Failure:
+            if keeper or time.monotonic() > deadline:
+                message = f"the deck does not answer on {paths.socket}; its log is {paths.log}"
+                raise Failure("deck_broken", message) from None
+        try:
+            keeper = _start(paths)
+        except OSError as error:
+            message = f"cannot start a deck in {paths.state}: {error.strerror}"
+            raise Failure("storage", message) from None
+        if not keeper:
+            time.sleep(0.01)  # another is starting or stopping it
+
+
+def _start(paths: Paths) -> int | None:
+    paths.make()
+    with open(paths.lock, "r+b", opener=open_private) as lock:
+        if not _take(lock.fileno()):
+            return None
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(paths.socket)
+        with socket.socket(socket.AF_UNIX) as listener, address(paths.socket) as name:
+            listener.bind(name)
+            os.chmod(paths.socket, 0o600)
+            listener.listen(1024)
+            return _spawn_keeper(paths, lock.fileno(), listener.fileno())
+
+
+def _spawn_keeper(paths: Paths, *descriptors: int) -> int:
+    import subprocess
+
+    environment = os.environ | ({"FLOCKDECK_HOME": paths.home} if paths.home else {})
+    with open(paths.log, "ab", opener=open_private) as log:
+        keeper = subprocess.Popen(
+            [*python_command("flockdeck.workspace.keeper"), *map(str, descriptors)],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            pass_fds=descriptors,
+            cwd="/",
+            env=environment,
+            start_new_session=True,
+        )
+    keeper.returncode = 0  # it outlives this object, which would otherwise try to reap it
+    return keeper.pid
+
+
+def _take(lock: int) -> bool:
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def stop(paths: Paths) -> bool:
+    """End the deck and its panes, and return once they have gone. False if none was running."""
+    try:
+        call(paths, "deck.quit")
+    except Failure as failure:
+        if failure.code == "no_deck":
+            return False
+        if failure.code == "deck_broken":
+            os.kill(failure.details["keeper"], signal.SIGTERM)
+        elif failure.code != "disconnected":
+            raise
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    with open(paths.lock, "rb") as lock:
+        while not _take(lock.fileno()):
+            if time.monotonic() > deadline:
+                raise Failure("timeout", f"the deck has not stopped; its log is {paths.log}")
+            time.sleep(0.01)
+    return True

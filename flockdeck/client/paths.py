@@ -1,0 +1,38 @@
+"""Where things are kept: under FLOCKDECK_HOME if it is set, else in the XDG folders."""
+
+import os
+
+
+class Paths:
+    def __init__(self) -> None:
+        home = os.environ.get("FLOCKDECK_HOME")
+        self.home = home and os.path.realpath(os.path.expanduser(home))
+        self.config = self.home or _xdg("XDG_CONFIG_HOME", "~/.config")
+        self.state = f"{self.home}/state" if self.home else _xdg("XDG_STATE_HOME", "~/.local/state")
+        self.database = f"{self.state}/flockdeck.db"
+        self.host = os.uname().nodename.partition(".")[0]
+        # One folder a host, for a home that several share. XDG_RUNTIME_DIR would go at logout.
+        self.run = f"{self.state}/{self.host}"
+        self.socket = f"{self.run}/deck.sock"
+        self.lock = f"{self.run}/deck.lock"
+        self.log = f"{self.run}/deck.log"
+        self.panes = f"{self.run}/panes"
+        self.bin = f"{self.run}/bin"
+        self.ssh_agent = f"{self.run}/ssh.sock"
+
+    def make(self) -> None:
+        for folder in (self.config, self.state, self.run, self.panes, self.bin):
+            os.makedirs(folder, 0o700, exist_ok=True)
+        os.chmod(self.run, 0o700)
+
+
+def _xdg(variable: str, default: str) -> str:
+    base = os.environ.get(variable, "")
+    return os.path.realpath(
+        f"{base if os.path.isabs(base) else os.path.expanduser(default)}/flockdeck"
+    )
+
+
+def open_private(path: str, flags: int) -> int:
+    """An opener for files that are the user's alone."""
+    return os.open(path, flags | os.O_CREAT, 0o600)

@@ -1,0 +1,171 @@
+"""The relay between the user's terminal and its window in the deck.
+
+It owns the terminal's modes, so they are undone however the window ends, and it reconnects when
+the deck is replaced. Hanging up ends this process and nothing else.
+"""
+
+import contextlib
+import json
+import os
+import select
+import signal
+import termios
+import time
+import tty
+from collections.abc import Iterator
+from typing import Any
+
+from flockdeck.client import frames
+from flockdeck.client.connection import Connection
+from flockdeck.client.errors import Failure
+from flockdeck.client.paths import Paths
+
+_PLAIN = (
+    b"\x1b[?2026l\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?1004l\x1b[?2004l\x1b[?2031l"
+    b"\x1b[?1l\x1b[>4m\x1b[<99u\x1b[m\x1b]8;;\x1b\\\x1b[0 q\x1b[?7h\x1b[?25h"
+)
+# A link that died left its modes on, so start by undoing them. Then: keep the title, alternate
+# screen, no wrapping, pastes, focus, mouse, and both protocols for unambiguous keys.
+ENTER = _PLAIN + (
+    b"\x1b[22;0t\x1b[?1049h\x1b[?7l\x1b[?2004h\x1b[?1004h\x1b[?1002h\x1b[?1006h"
+    b"\x1b[>4;2m\x1b[>5u\x1b[?25l\x1b[2J"
+)
+# The first two bytes end a sequence that we may have been interrupted in.
+LEAVE = b"\x1b\\" + _PLAIN + b"\x1b[r\x1b[?1049l\x1b[23;0t"
+
+_ENDING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
+_MAX_UNSENT = 1 << 20
+_MAX_QUICK_RECONNECTS = 10
+
+
+class _Ended(Exception):
+    """The window is over: a line for the user, and an exit status."""
+
+
+def terminal_size() -> tuple[int, int]:
+    columns, rows = os.get_terminal_size(1)
+    return columns or 80, rows or 24
+
+
+def color_depth() -> int:
+    """Bits of colour, by the conventions of the environment."""
+    term = os.environ.get("TERM", "")
+    if os.environ.get("NO_COLOR") or term.startswith("vt"):
+        return 0
+    # SSH passes TERM on but seldom COLORTERM, so go by the terminal's name too.
+    modern = ("direct", "kitty", "ghostty", "alacritty", "wezterm", "foot")
+    if os.environ.get("COLORTERM") in ("truecolor", "24bit") or any(m in term for m in modern):
+        return 24
+    return 8 if "256" in term else 4
+
+
+def attach(paths: Paths, project: str) -> int:
+    request: dict[str, Any] = {
+        "project": project,
+        "depth": color_depth(),
+        "ssh_agent": os.environ.get("SSH_AUTH_SOCK"),
+    }
+    try:
+        with _taken_over() as resized:
+            quick = 0
+            while quick < _MAX_QUICK_RECONNECTS:
+                began = time.monotonic()
+                _session(paths, request, resized)
+                quick = quick + 1 if time.monotonic() - began < 0.2 else 0
+        raise Failure("deck_broken", f"the deck keeps dropping this window; see {paths.log}")
+    except _Ended as ended:
+        message, status = ended.args
+        if message:
+            with contextlib.suppress(OSError):
+                _write(f"{message}\n".encode())
+        return int(status)
+
+
+@contextlib.contextmanager
+def _taken_over() -> Iterator[int]:
+    """Hold the terminal. Yields a pipe that becomes readable when its size changes."""
+
+    def end(number: int, _: object) -> None:
+        raise _Ended("", 128 + number)
+
+    resized, poke = os.pipe()
+    os.set_blocking(poke, False)
+    signal.set_wakeup_fd(poke, warn_on_full_buffer=False)
+    signal.signal(signal.SIGWINCH, lambda *_: None)
+    before = termios.tcgetattr(0)
+    try:
+        for number in _ENDING:
+            signal.signal(number, end)
+        tty.setraw(0, termios.TCSANOW)
+        _write(ENTER)
+        yield resized
+    finally:
+        for number in _ENDING:
+            signal.signal(number, signal.SIG_IGN)
+        with contextlib.suppress(OSError, termios.error):  # the terminal may be gone
+            _write(LEAVE)
+            termios.tcsetattr(0, termios.TCSAFLUSH, before)
+
+
+def _session(paths: Paths, request: dict[str, Any], resized: int) -> None:
+    """Relay until the deck goes away without a word."""
+    try:
+        with Connection(paths) as connection:
+            connection.call("window.attach", request | {"size": terminal_size()})
+            _relay(connection, request, resized)
+    except Failure as failure:
+        if failure.code == "no_deck":
+            raise _Ended("The deck has stopped.", 1) from None
+        if failure.code != "disconnected":
+            raise
+    except ConnectionError:
+        pass
+    except OSError:
+        raise _Ended("", 1) from None  # the terminal has hung up
+
+
+def _relay(connection: Connection, request: dict[str, Any], resized: int) -> None:
+    deck, incoming, unsent = connection.socket, frames.Frames(), bytearray()
+    deck.setblocking(False)
+    _show(incoming.feed(connection.unread), request)
+    while True:
+        # Go on reading the deck while it is slow to take a long paste, or both would wait.
+        sources = [deck.fileno(), resized, 0][: 3 if len(unsent) < _MAX_UNSENT else 2]
+        readable, _, _ = select.select(sources, [deck] if unsent else [], [])
+        if deck.fileno() in readable:
+            if not (data := deck.recv(1 << 18)):
+                return
+            _show(incoming.feed(data), request)
+        if resized in readable:
+            os.read(resized, 1024)
+            unsent += frames.pack(frames.RESIZE, frames.SIZE.pack(*terminal_size()))
+        if 0 in readable:
+            if not (data := os.read(0, 1 << 16)):
+                raise _Ended("", 1)
+            unsent += frames.pack(frames.DATA, data)
+        if unsent:
+            try:
+                del unsent[: deck.send(unsent)]
+            except BlockingIOError:
+                pass
+            except ConnectionError:
+                unsent.clear()  # the deck's last words are still to be read
+
+
+def _show(received: list[tuple[bytes, bytes]], request: dict[str, Any]) -> None:
+    for kind, payload in received:
+        if kind == frames.DATA:
+            _write(payload)
+        elif kind == frames.VIEW:
+            request["view"] = json.loads(payload)
+        elif kind == frames.BYE:
+            bye = json.loads(payload)
+            raise _Ended(bye["message"], bye["status"])
+
+
+def _write(data: bytes) -> None:
+    while data:
+        try:
+            data = data[os.write(1, data) :]
+        except BlockingIOError:  # an earlier program left the terminal non-blocking
+            select.select([], [1], [])

@@ -1,0 +1,113 @@
+"""`flockdeck` with no command: find or start the deck, open a project, attach a window."""
+
+import contextlib
+import os
+import signal
+import sys
+from typing import NamedTuple
+
+from flockdeck.client import instance, relay
+from flockdeck.client.connection import working_folder
+from flockdeck.client.errors import Failure, warn
+from flockdeck.client.paths import Paths
+from flockdeck.client.text import one_line
+
+#: The variable that stands for each option.
+VARIABLES = {
+    "folder": "FLOCKDECK_DIR",
+    "agent": "FLOCKDECK_START_AGENT",
+    "new": "FLOCKDECK_FRESH",
+    "shell": "FLOCKDECK_SHELL_FIRST",
+    "no_window": "FLOCKDECK_NO_WINDOW",
+    "detach": "FLOCKDECK_DETACH",
+    "solo": "FLOCKDECK_SOLO",
+}
+
+
+class Options(NamedTuple):
+    folder: str | None
+    agent: str | None
+    new: bool
+    shell: bool
+    no_window: bool
+    detach: bool
+    solo: bool
+
+    @classmethod
+    def from_environment(cls) -> "Options":
+        folder, agent, *switches = (os.environ.get(name, "") for name in VARIABLES.values())
+        on = (value.strip().lower() in ("1", "true") for value in switches)
+        return cls(folder or None, agent or None, *on)
+
+
+def start(options: Options) -> int:
+    folder = _folder(options.folder)
+    wants_window = not (options.detach or options.no_window)
+    if wants_window and not (os.isatty(0) and os.isatty(1)):
+        raise Failure("usage", "a window needs a terminal; use `ssh -t`, or `flockdeck -detach`")
+    paths = _solo_paths() if options.solo else Paths()
+    connection, keeper = instance.connect_or_start(paths)
+    request = {
+        "path": folder,
+        "agent": options.agent,
+        "new": options.new,
+        "shell": options.shell,
+        "size": relay.terminal_size() if wants_window else None,
+    }
+    with connection:
+        opened = connection.call("deck.open", request)
+    for note in opened["notes"]:
+        warn(note)
+    if options.solo:
+        import shlex
+
+        print(f"Reach this deck with: FLOCKDECK_HOME={shlex.quote(paths.config)} flockdeck")
+    if wants_window and not opened["inside"]:
+        return relay.attach(paths, opened["project"])
+    if opened["inside"]:
+        print(f"Opened {one_line(folder)} in this deck.")
+    else:
+        print(f"The deck is running, with {one_line(folder)} open. Socket: {paths.socket}")
+    if options.no_window and not options.detach and keeper:
+        return _stay_with(keeper)
+    return 0
+
+
+def _folder(given: str | None) -> str:
+    if given is None and not (given := working_folder()):
+        raise Failure("not_found", "the current folder no longer exists; change to one that does")
+    folder = os.path.realpath(os.path.expanduser(given))
+    if not os.path.isdir(folder):
+        raise Failure("not_found", f"there is no folder {folder}; name one that exists with -C")
+    return folder
+
+
+def _solo_paths() -> Paths:
+    """A new home with state of its own, and the user's config."""
+    import tempfile
+
+    shared = Paths()
+    try:
+        shared.make()
+        os.makedirs(f"{shared.state}/solo", 0o700, exist_ok=True)
+        home = tempfile.mkdtemp(prefix="", dir=f"{shared.state}/solo")
+        for name in ("config.toml", "settings.toml", "themes", "keymaps"):
+            if os.path.exists(f"{shared.config}/{name}"):
+                os.symlink(f"{shared.config}/{name}", f"{home}/{name}")
+    except OSError as error:
+        raise Failure("storage", f"cannot write in {shared.state}: {error.strerror}") from None
+    os.environ["FLOCKDECK_HOME"] = home
+    return Paths()
+
+
+def _stay_with(keeper: int) -> int:
+    """Stand for the deck in the foreground, as a service manager expects."""
+
+    def stop(*_: object) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(keeper, signal.SIGTERM)
+
+    signal.signal(signal.SIGTERM, stop)
+    signal.signal(signal.SIGINT, stop)
+    sys.stdout.flush()
+    return 1 if os.waitpid(keeper, 0)[1] else 0

@@ -1,0 +1,14 @@
+"""Other people's text, made safe to show on a terminal."""
+
+import re
+
+# Controls, line separators, direction marks, and bytes that were not UTF-8.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]+")
+
+
+def printable(text: str) -> str:
+    return _UNSAFE.sub(" ", text)
+
+
+def one_line(text: str) -> str:
+    return printable(text).strip()

@@ -1,0 +1,1 @@
+"""The files that a person edits: settings, themes and keymaps."""

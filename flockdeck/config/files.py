@@ -1,0 +1,94 @@
+"""Reading the TOML that people edit, with errors that name the file and the line or key."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from flockdeck.client.errors import Failure
+from flockdeck.protocol.operation import explain
+
+MAX_FILE = 1 << 20
+
+S = TypeVar("S", bound="Section")
+
+
+class Section(BaseModel):
+    # Unknown keys are kept and named, not refused: the file may serve a newer flockdeck too.
+    model_config = ConfigDict(extra="allow", defer_build=True)
+
+    def unknown_keys(self) -> list[str]:
+        found = list(self.model_extra or ())
+        for name in type(self).model_fields:
+            value = getattr(self, name)
+            inner = value if isinstance(value, dict) else {"": value}
+            for key, section in inner.items():
+                if isinstance(section, Section):
+                    place = f"{name}.{key}".rstrip(".")
+                    found += [f"{place}.{unknown}" for unknown in section.unknown_keys()]
+        return found
+
+
+def bad_file(path: Path, fault: str) -> Failure:
+    return Failure("bad_config", f"{path}: {fault}", {"file": str(path)})
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """A file that is not there is empty."""
+    try:
+        if path.stat().st_size > MAX_FILE:
+            raise bad_file(path, f"it is over the limit of {MAX_FILE} bytes")
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except UnicodeDecodeError:
+        raise bad_file(path, "it is not UTF-8; save it in that encoding") from None
+    except (OSError, ValueError, RecursionError) as error:
+        raise bad_file(path, getattr(error, "strerror", None) or str(error)) from None
+
+
+def validate(model: type[S], data: dict[str, Any], path: Path) -> S:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        raise bad_file(path, explain(error)) from None
+
+
+def shipped(kind: str) -> Path:
+    """Our own themes or keymaps: inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).parent.parent
+    return package / kind if (package / kind).is_dir() else package.parent / kind
+
+
+def named_files(kind: str, folder: Path) -> dict[str, Path]:
+    """Themes or keymaps by name. The user's own hide ours."""
+    places = (shipped(kind), folder / kind)
+    return {path.stem.lower(): path for place in places for path in sorted(place.glob("*.toml"))}
+
+
+def read_named(kind: str, name: str, folder: Path) -> list[tuple[Path, dict[str, Any]]]:
+    """A theme or keymap, after all that it `extends`."""
+    files, chain = named_files(kind, folder), list[tuple[Path, dict[str, Any]]]()
+    wanted: object = name
+    while wanted is not None:
+        path = files.get(str(wanted).strip().lower())
+        if chain and path == chain[0][0]:  # a user's file that extends ours of the same name
+            path = shipped(kind) / path.name.lower()
+        if path is None or not path.exists():
+            fault = f"there is no {kind[:-1]} {wanted!r}; choose from {', '.join(sorted(files))}"
+            raise bad_file(chain[0][0], fault) if chain else Failure("bad_config", fault)
+        if path in dict(chain):
+            raise bad_file(chain[0][0], "`extends` goes round in a circle")
+        data = read_toml(path)
+        wanted = data.pop("extends", None)
+        chain.insert(0, (path, data))
+    return chain
+
+
+def overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(under)
+    for key, value in over.items():
+        both_tables = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = overlay(merged[key], value) if both_tables else value
+    return merged

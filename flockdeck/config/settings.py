@@ -1,0 +1,78 @@
+"""config.toml, with settings.toml laid over it.
+
+The user writes the first. We write the second, and so never rewrite a file with their comments.
+"""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+from pydantic import Field
+
+from flockdeck.client.errors import Failure
+from flockdeck.client.paths import open_private
+from flockdeck.config.agent import Agent
+from flockdeck.config.files import Section, overlay, read_toml, validate
+from flockdeck.protocol.operation import Argument
+
+
+class Defaults(Section):
+    agent: str | None = None
+
+
+class Settings(Section):
+    keymap: str = "default"
+    theme: str = "terminal"
+    #: By default, $SHELL.
+    shell: list[Argument] = []
+    history: int = Field(default=10_000, ge=0, le=1_000_000)
+    #: Whether a new window shows the Team panel.
+    team_panel: bool = False
+    defaults: Defaults = Defaults()
+    agents: dict[str, Agent] = {}
+
+
+def load_settings(folder: Path, notes: list[str]) -> Settings:
+    written, chosen = folder / "config.toml", folder / "settings.toml"
+    under, over = read_toml(written), read_toml(chosen)
+    for key in validate(Settings, under, written).unknown_keys():
+        notes.append(f"{written}: `{key}` is not a setting, and is ignored")
+    values = dict(flatten(under))
+    for key, value in flatten(over):
+        if values.get(key, value) != value:
+            notes.append(f"{written}: `{key}` is overridden in settings.toml")
+    return validate(Settings, overlay(under, over), chosen)
+
+
+def flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def write_settings(folder: Path, chosen: dict[str, Any]) -> None:
+    path = (folder / "settings.toml").resolve()
+    new = path.with_name(f".settings.{os.getpid()}")
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        with open(new, "wb", opener=open_private) as file:
+            tomli_w.dump(chosen, file)
+            file.flush()
+            os.fsync(file.fileno())
+        new.replace(path)
+    except OSError as error:
+        raise Failure("storage", f"cannot write {path}: {error.strerror}") from None
+
+
+def with_setting(chosen: dict[str, Any], key: str, value: object) -> dict[str, Any]:
+    """A copy with a dotted key set, or removed if `value` is None."""
+    head, _, rest = key.partition(".")
+    if rest:
+        inner = chosen.get(head)
+        value = with_setting(inner if isinstance(inner, dict) else {}, rest, value) or None
+    others = {name: old for name, old in chosen.items() if name != head}
+    return others if value is None else others | {head: value}

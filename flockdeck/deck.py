@@ -1,0 +1,42 @@
+"""The deck's process, as the keeper starts it: `python -m flockdeck.deck LINK LISTENER LOCK`."""
+
+import asyncio
+import gc
+import os
+import socket
+import sys
+
+
+async def serve(link: int, listener: int, inherited: dict[str, str]) -> None:
+    from flockdeck.service.deck import Deck
+    from flockdeck.service.logs import start_logging
+    from flockdeck.ui.attach import Windows
+    from flockdeck.workspace.link import KeeperLink
+
+    start_logging()
+    line = KeeperLink(link)
+    deck = Deck(line, await line.ask("hello"), inherited)
+    deck.registry.add(Windows(deck))
+    gc.freeze()  # the libraries' objects would make every full collection a visible pause
+    gc.enable()
+    # Leave at once: the next deck and every window are waiting, and all is saved.
+    os._exit(await deck.serve(socket.socket(fileno=listener)))
+
+
+def main() -> None:
+    gc.disable()
+    link, listener, lock = map(int, sys.argv[1:])
+    for descriptor in (link, listener, lock):
+        os.set_inheritable(descriptor, False)
+    inherited = dict(os.environ)
+    # Textual reads these as it is imported. It always draws in full colour for us, and the
+    # painter makes that fit each window's terminal.
+    for name in inherited:
+        if name.startswith("TEXTUAL") or name == "NO_COLOR":
+            del os.environ[name]
+    os.environ["TEXTUAL_COLOR_SYSTEM"] = "truecolor"
+    asyncio.run(serve(link, listener, inherited))
+
+
+if __name__ == "__main__":
+    main()

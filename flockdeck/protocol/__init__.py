@@ -1,0 +1,1 @@
+"""Operations, models, errors and events: all that crosses the control socket."""

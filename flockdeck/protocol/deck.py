@@ -1,0 +1,82 @@
+"""Operations on the deck as a whole."""
+
+from typing import Literal
+
+from pydantic import PositiveInt
+
+from flockdeck.protocol.operation import Argument, Model, Operation
+
+
+class DeckInfo(Model):
+    pid: int
+    keeper_pid: int
+    version: str
+    socket: str
+    log: str
+    started: float
+    projects: int
+    panes: int
+    windows: int
+    #: Agents, counted by status.
+    agents: dict[str, int]
+    problems: list[str]
+
+
+class Opened(Model):
+    project: str
+    #: The caller is in one of this deck's panes, so its window shows the project now.
+    inside: bool
+    notes: list[str]
+
+
+class View(Model):
+    """What one window shows."""
+
+    project: str | None = None
+    tab: str | None = None
+    pane: str | None = None
+    zoomed: bool = False
+    panel: bool = False
+
+
+class DeckStatus(Operation[DeckInfo]):
+    op = "deck.status"
+    open_to_agents = True
+
+
+class DeckOpen(Operation[Opened]):
+    """Open a folder as a project, with a first pane if it has none."""
+
+    op = "deck.open"
+    path: Argument
+    agent: str | None = None
+    new: bool = False
+    shell: bool = False
+    #: That of the terminal that is about to attach.
+    size: tuple[PositiveInt, PositiveInt] | None = None
+
+
+class DeckRestart(Operation[DeckInfo]):
+    op = "deck.restart"
+
+
+class DeckQuit(Operation[DeckInfo]):
+    op = "deck.quit"
+
+
+class DeckEvents(Operation[None]):
+    """After the answer, the connection carries an event a line."""
+
+    op = "deck.events"
+    open_to_agents = True
+
+
+class WindowAttach(Operation[None]):
+    """After the answer, the connection carries a window's frames."""
+
+    op = "window.attach"
+    project: str
+    size: tuple[PositiveInt, PositiveInt]
+    depth: Literal[0, 4, 8, 24] = 8
+    ssh_agent: Argument | None = None
+    view: View | None = None

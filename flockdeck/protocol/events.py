@@ -1,0 +1,58 @@
+"""What happens in the deck. Lower layers announce it here, and never call up."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import Literal
+
+from pydantic import Field
+
+from flockdeck.protocol.operation import Model
+from flockdeck.protocol.panes import Status
+
+log = logging.getLogger(__name__)
+
+EventType = Literal[
+    "project.opened",
+    "project.closed",
+    "layout.changed",
+    "pane.opened",
+    "pane.changed",
+    "pane.status",
+    "pane.exited",
+    "pane.restarted",
+    "pane.closed",
+    "focus.asked",
+    "config.changed",
+    "notice",
+]
+
+
+class Event(Model):
+    type: EventType
+    time: float = Field(default_factory=time.time)
+    project: str | None = None
+    pane: str | None = None
+    status: Status | None = None
+    reason: str | None = None
+    exit_code: int | None = None
+    text: str | None = None
+    #: The pane whose command led to this.
+    by: str | None = None
+
+
+class Bus:
+    def __init__(self) -> None:
+        self.listeners: set[Callable[[Event], None]] = set()
+
+    def announce(self, event: Event) -> None:
+        for listener in list(self.listeners):
+            try:
+                listener(event)
+            except Exception:
+                log.exception("a listener failed on %s", event.type)
+
+    def notice(self, text: str) -> None:
+        """Something that the user should know, in every window."""
+        log.warning("%s", text)
+        self.announce(Event(type="notice", text=text))

@@ -1,0 +1,72 @@
+"""What an operation is. Each is declared once, as a model of its parameters."""
+
+from typing import Annotated, Any, ClassVar, Generic, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from flockdeck.client.text import one_line
+
+Result = TypeVar("Result")
+
+MAX_REQUEST = 4 << 20
+MAX_ARGUMENT = 120_000  # bytes; Linux takes no more than 128 KiB in one argument of a program
+MAX_COLUMNS, MAX_ROWS = 1000, 500
+
+
+class Model(BaseModel):
+    # A command builds only the models that it uses.
+    model_config = ConfigDict(defer_build=True)
+
+
+class Operation(Model, Generic[Result]):
+    model_config = ConfigDict(extra="forbid")
+
+    op: ClassVar[str]
+    #: Otherwise it is the user's alone.
+    open_to_agents: ClassVar[bool] = False
+    #: It may wait for long and changes nothing, so it is dropped when its caller leaves.
+    lasting: ClassVar[bool] = False
+
+    @classmethod
+    def result_type(cls) -> Any:
+        generic: Any = next(base for base in cls.__mro__ if base.__name__.startswith("Operation["))
+        return generic.__pydantic_generic_metadata__["args"][0]
+
+
+class Request(Model):
+    """One line on the socket."""
+
+    op: str
+    params: dict[str, Any] = {}
+    token: str | None = None
+    project: str | None = None
+    cwd: str | None = None
+    request_id: str | None = Field(default=None, max_length=200)
+
+
+def _argument(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("it holds a NUL character")
+    if len(text.encode()) > MAX_ARGUMENT:
+        raise ValueError(f"it is over {MAX_ARGUMENT} bytes; write it to a file and name the file")
+    return text
+
+
+def _name(text: str) -> str:
+    if not text.strip() or one_line(text) != text.strip():
+        raise ValueError("it must be one line of plain text")
+    return text.strip()
+
+
+Argument = Annotated[str, AfterValidator(_argument)]
+Name = Annotated[str, Field(max_length=60), AfterValidator(_name)]
+Size = tuple[Annotated[int, Field(ge=2, le=MAX_COLUMNS)], Annotated[int, Field(ge=1, le=MAX_ROWS)]]
+
+
+def explain(error: ValidationError) -> str:
+    """The first fault, as `field: what is wrong`. The value is left out: it may be a secret."""
+    fault = error.errors()[0]
+    # Members of a union add their type's name to the place; only keys and indexes help a reader.
+    place = ".".join(str(part) for part in fault["loc"] if "[" not in str(part) and part != "str")
+    reason = fault["msg"].removeprefix("Value error, ")
+    return f"{place}: {reason}" if place else reason

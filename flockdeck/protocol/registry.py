@@ -1,0 +1,64 @@
+"""Which handler serves each operation, and the one gate that every caller passes."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar, get_type_hints
+
+from pydantic import ValidationError
+
+from flockdeck.client.errors import Failure
+from flockdeck.protocol.operation import Operation, Result, explain
+
+Handler = Callable[..., Awaitable[Any]]
+H = TypeVar("H", bound=Handler)
+
+
+@dataclass(frozen=True)
+class Caller:
+    is_user: bool = True
+    #: The pane that it runs in.
+    pane: str | None = None
+    #: The project that it named, or its pane's.
+    project: str | None = None
+    #: Whether it may see and name only that project's panes.
+    confined: bool = False
+    cwd: str | None = None
+
+
+def handler(method: H) -> H:
+    """Mark `async def f(self, caller, request: SomeOperation)` as serving that operation."""
+    method.__dict__["serves"] = get_type_hints(method)["request"]
+    return method
+
+
+class Registry:
+    def __init__(self) -> None:
+        self.operations: dict[str, type[Operation[Any]]] = {}
+        self._handlers: dict[str, Handler] = {}
+
+    def add(self, *features: object) -> None:
+        for feature in features:
+            for name, function in inspect.getmembers(type(feature), inspect.isfunction):
+                if operation := getattr(function, "serves", None):
+                    self.operations[operation.op] = operation
+                    self._handlers[operation.op] = getattr(feature, name)
+
+    def parse(self, op: str, params: dict[str, Any]) -> Operation[Any]:
+        if op not in self.operations:
+            raise Failure(
+                "unknown_operation",
+                f"there is no operation {op[:80]!r}; after an upgrade, run `flockdeck restart`",
+                {"operations": sorted(self.operations)},
+            )
+        try:
+            return self.operations[op].model_validate(params)
+        except ValidationError as error:
+            raise Failure("bad_request", f"{op}: {explain(error)}") from None
+
+    async def call(self, caller: Caller, request: Operation[Result]) -> Result:
+        if not (caller.is_user or request.open_to_agents):
+            action = request.op.replace(".", " ")
+            raise Failure("forbidden", f"`{action}` is for the user, not for agents; ask the user")
+        result: Result = await self._handlers[request.op](caller, request)
+        return result

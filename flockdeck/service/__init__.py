@@ -1,0 +1,1 @@
+"""The control socket, its callers, and the deck's start-up."""

@@ -1,0 +1,75 @@
+"""Who is on the other end of a connection. This stops mistakes; it is no sandbox."""
+
+import os
+import secrets
+import socket
+import struct
+import sys
+
+from flockdeck.agents.programs import Programs
+from flockdeck.client.errors import Failure
+from flockdeck.protocol.operation import Request
+from flockdeck.protocol.registry import Caller
+from flockdeck.workspace import processes
+from flockdeck.workspace.pane import Pane
+from flockdeck.workspace.workspace import Workspace
+
+
+def peer_pid(connection: socket.socket) -> int:
+    if sys.platform == "darwin":
+        local, credentials, process = 0, 1, 2  # SOL_LOCAL, LOCAL_PEERCRED, LOCAL_PEERPID
+        _, uid = struct.unpack_from("2I", connection.getsockopt(local, credentials, 76))
+        pid = connection.getsockopt(local, process)
+    else:
+        answer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+        pid, uid, _ = struct.unpack("iII", answer)
+    if uid != os.geteuid():
+        raise Failure("forbidden", "this deck belongs to another user")
+    return int(pid)
+
+
+class Callers:
+    def __init__(self, workspace: Workspace, programs: Programs) -> None:
+        self._workspace, self._programs = workspace, programs
+
+    def identify(self, pid: int, request: Request) -> Caller:
+        if "\0" in f"{request.project}{request.cwd}":
+            raise Failure("bad_request", "a path holds a NUL character")
+        named = request.project and os.path.realpath(
+            os.path.join(request.cwd or "/", request.project)
+        )
+        lineage = processes.ancestry(pid)
+        by_token = self._by_token(request.token) if request.token else None
+        # Where it runs counts for more than the token, which it could have from anywhere.
+        pane = self._by_lineage(lineage) or by_token
+        if pane is None:
+            return Caller(project=named, confined=bool(named), cwd=request.cwd)
+        own = pane.record.project
+        is_user = self._is_user(pane, lineage)
+        if not is_user and named and named != own:
+            raise Failure(
+                "forbidden", "an agent works only in its own project; leave out --project"
+            )
+        return Caller(is_user, pane.id, named or own, bool(named) or not is_user, request.cwd)
+
+    def _by_token(self, token: str) -> Pane:
+        for pane in self._workspace.panes.values():
+            if secrets.compare_digest(pane.token.encode(), token.encode()):
+                return pane
+        message = "FLOCKDECK_TOKEN is not that of an open pane; if its pane has closed, unset it"
+        raise Failure("bad_token", message)
+
+    def _by_lineage(self, lineage: list[int]) -> Pane | None:
+        leaders = {pane.pid: pane for pane in self._workspace.panes.values() if pane.running}
+        # A process whose parent has died is still in the pane's session.
+        sessions = map(processes.session_of, lineage)
+        return next((leaders[pid] for pid in sessions if pid in leaders), None)
+
+    def _is_user(self, pane: Pane, lineage: list[int]) -> bool:
+        """In a shell that the user opened, unless an agent runs there."""
+        if not (pane.record.is_shell and pane.record.by_user):
+            return False
+        inside = lineage[: lineage.index(pane.pid) + 1] if pane.pid in lineage else lineage
+        # The first is the caller itself, whose own arguments may well name an agent.
+        suspects = {*inside[1:], pane.foreground()} - {*lineage[:1]}
+        return not any(pid and self._programs.agent_of(pid) for pid in suspects)

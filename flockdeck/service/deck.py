@@ -1,0 +1,104 @@
+"""The deck's parts, wired together, from start-up to the end."""
+
+import asyncio
+import signal
+import socket
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Protocol
+
+from flockdeck.agents.handlers import Opener
+from flockdeck.agents.programs import Programs
+from flockdeck.client.paths import Paths
+from flockdeck.config.live import Config
+from flockdeck.config.watch import watch
+from flockdeck.protocol.events import Bus
+from flockdeck.protocol.registry import Registry
+from flockdeck.service.callers import Callers
+from flockdeck.service.handlers import DeckHandlers
+from flockdeck.service.server import Server
+from flockdeck.store.database import Database
+from flockdeck.store.receipts import Receipts
+from flockdeck.team.briefing import brief
+from flockdeck.team.handlers import TeamHandlers
+from flockdeck.workspace import keeper, link, restore
+from flockdeck.workspace.environment import Environment
+from flockdeck.workspace.launcher import Launcher
+from flockdeck.workspace.link import KeeperLink, Message
+from flockdeck.workspace.pane_handlers import PaneHandlers
+from flockdeck.workspace.records import Run
+from flockdeck.workspace.saved import SavedProjects
+from flockdeck.workspace.workspace import Workspace
+
+
+class Attached(Protocol):
+    def leave(self, message: str, status: int = 0) -> None: ...
+
+
+class Deck:
+    def __init__(self, line: KeeperLink, hello: Message, inherited: Mapping[str, str]) -> None:
+        self.paths, self.bus, self.registry = Paths(), Bus(), Registry()
+        self.config = Config(Path(self.paths.config))
+        self.database = Database(self.paths.database)
+        self.environment = Environment(inherited, self.paths)
+        run = Run.model_validate(hello["note"])
+        self.programs = Programs(self.config, self.environment, run, brief)
+        self.workspace = Workspace(
+            run,
+            Launcher(line, self.environment, self.programs),
+            SavedProjects(self.database, self.paths.host, self.bus),
+            self.config,
+            self.bus,
+            self.paths.panes,
+        )
+        self.opener = Opener(self.workspace, self.programs)
+        self.registry.add(
+            DeckHandlers(self),
+            PaneHandlers(self.workspace),
+            TeamHandlers(self.workspace, self.opener),
+            self.opener,
+        )
+        self.windows: list[Attached] = []
+        self.keeper_pid: int = hello["pid"]
+        self._line, self._held = line, hello["panes"]
+        self._stopping = asyncio.Event()
+        self._exit_status = keeper.REPLACE
+        line.on_lost = lambda: self.bus.notice(link.GONE)
+
+    @property
+    def problems(self) -> list[str]:
+        others = (self.database.problem, None if self._line.alive else link.GONE)
+        return [*self.config.problems, *filter(None, others)]
+
+    def stop(self, exit_status: int) -> None:
+        self._exit_status = min(self._exit_status, exit_status)  # to quit wins over to restart
+        self._stopping.set()
+
+    async def serve(self, listener: socket.socket) -> int:
+        """Until told to stop. Returns the exit status, which tells the keeper what comes next."""
+        workspace = self.workspace
+        async with workspace.changing:
+            await restore.take_over(workspace, self._held)
+        server = Server(self.registry, Callers(workspace, self.programs), Receipts(self.database))
+        await server.start(listener)
+        await self._line.tell("ready")
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, self.stop, keeper.REPLACE)
+        watching = asyncio.create_task(watch(self.config, self.bus, self._stopping))
+
+        await self._stopping.wait()
+        await server.stop_accepting()
+        await workspace.changing.acquire()
+        for project in workspace.projects.values():
+            workspace.save_soon(project.path)
+        await workspace.save_all()
+        if self._exit_status == keeper.QUIT:
+            for window in list(self.windows):
+                window.leave("The deck has stopped.")
+            await workspace.launcher.end(list(workspace.panes.values()))
+        await workspace.launcher.settle()
+        watching.cancel()
+        for pane in workspace.panes.values():
+            pane.checkpoint()
+        self.database.close()
+        return self._exit_status

@@ -1,0 +1,108 @@
+"""The operations on the deck as a whole."""
+
+import asyncio
+import os
+import time
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from flockdeck import __version__
+from flockdeck.client.errors import Failure
+from flockdeck.protocol import deck as ops
+from flockdeck.protocol.deck import DeckInfo, Opened
+from flockdeck.protocol.events import Event
+from flockdeck.protocol.registry import Caller, handler
+from flockdeck.service.server import Takeover
+from flockdeck.workspace import keeper, restore
+
+if TYPE_CHECKING:
+    from flockdeck.service.deck import Deck
+
+MAX_UNREAD_EVENTS = 4 << 20  # bytes; a reader that falls further behind is dropped
+
+
+class DeckHandlers:
+    def __init__(self, deck: "Deck") -> None:
+        self.deck, self.workspace = deck, deck.workspace
+        self.started = time.time()
+
+    @handler
+    async def status(self, caller: Caller, request: ops.DeckStatus) -> DeckInfo:
+        return self._info()
+
+    @handler
+    async def restart(self, caller: Caller, request: ops.DeckRestart) -> DeckInfo:
+        if not self.workspace.launcher.keeper.alive:
+            raise Failure("deck_broken", "the keeper has died, so a restart would end every pane")
+        self.deck.stop(keeper.REPLACE)
+        return self._info()
+
+    @handler
+    async def quit(self, caller: Caller, request: ops.DeckQuit) -> DeckInfo:
+        self.deck.stop(keeper.QUIT)
+        return self._info()
+
+    def _info(self) -> DeckInfo:
+        deck, panes = self.deck, self.workspace.panes.values()
+        return DeckInfo(
+            pid=os.getpid(),
+            keeper_pid=deck.keeper_pid,
+            version=__version__,
+            socket=deck.paths.socket,
+            log=deck.paths.log,
+            started=self.started,
+            projects=len(self.workspace.projects),
+            panes=len(panes),
+            windows=len(deck.windows),
+            agents=Counter(pane.status for pane in panes if pane.record.agent),
+            problems=deck.problems,
+        )
+
+    @handler
+    async def open(self, caller: Caller, request: ops.DeckOpen) -> Opened:
+        workspace, run = self.workspace, self.workspace.run
+        path, notes = os.path.realpath(request.path), self.deck.problems
+        async with workspace.changing:
+            if request.agent:
+                self._use_agent(request.agent)
+            if request.size and not self.deck.windows:
+                run.window = request.size
+            if request.new and path in workspace.projects:
+                notes.append("-new is ignored, as this project is already running")
+            if not (run.begun or request.new):
+                await restore.begin_run(workspace)
+            run.begun = True
+            await workspace.save_all()
+            project = await restore.open_project(workspace, path, fresh=request.new)
+            if not project.tabs:
+                await self.deck.opener.open_first(project, request.shell)
+        if caller.pane:
+            workspace.bus.announce(Event(type="focus.asked", project=path, by=caller.pane))
+        return Opened(project=path, inside=bool(caller.pane), notes=notes)
+
+    def _use_agent(self, name: str) -> None:
+        try:
+            self.deck.programs.usable(name)
+        except Failure:
+            if not self.workspace.run.begun:  # it was started only for this
+                self.deck.stop(keeper.QUIT)
+            raise
+        self.workspace.run.agent = name
+
+    @handler
+    async def events(self, caller: Caller, request: ops.DeckEvents) -> Takeover:
+        async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            def forward(event: Event) -> None:
+                if writer.transport.get_write_buffer_size() > MAX_UNREAD_EVENTS:
+                    writer.transport.abort()
+                elif not caller.confined or event.project == caller.project:
+                    writer.write(f"{event.model_dump_json(exclude_none=True)}\n".encode())
+
+            self.workspace.bus.listeners.add(forward)
+            try:
+                while await reader.read(4096):
+                    pass
+            finally:
+                self.workspace.bus.listeners.discard(forward)
+
+        return Takeover(serve)

@@ -1,0 +1,141 @@
+"""The control socket: a JSON line in, a JSON line out, as many as the caller likes."""
+
+import asyncio
+import contextlib
+import logging
+import socket
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import to_json
+
+from flockdeck.client.errors import Failure
+from flockdeck.protocol.operation import MAX_REQUEST, Operation, Request, explain
+from flockdeck.protocol.registry import Caller, Registry
+from flockdeck.service.callers import Callers, peer_pid
+from flockdeck.store.receipts import Receipts
+
+log = logging.getLogger(__name__)
+
+FINISH_SECONDS = 2.0
+
+
+@dataclass
+class Takeover:
+    """A handler's result when, after the answer, it wants the connection for itself."""
+
+    serve: Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
+
+
+class Server:
+    def __init__(self, registry: Registry, callers: Callers, receipts: Receipts) -> None:
+        self._registry, self._callers, self._receipts = registry, callers, receipts
+        #: Connections that are owed an answer before the deck may go.
+        self._owed: set[asyncio.StreamWriter] = set()
+
+    async def start(self, listener: socket.socket) -> None:
+        # Not start_unix_server, which may unlink the socket: that is the keeper's.
+        self._server = await asyncio.start_server(
+            self._serve, sock=listener, limit=MAX_REQUEST, backlog=1024
+        )
+
+    async def stop_accepting(self) -> None:
+        """Callers from now on queue for the next deck."""
+        loop = asyncio.get_running_loop()
+        for listener in self._server.sockets:
+            loop.remove_reader(listener.fileno())
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(FINISH_SECONDS):
+                await asyncio.sleep(0.01)  # for those just accepted to show up
+                while self._owed:
+                    await asyncio.sleep(0.01)
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._owed.add(writer)
+        try:
+            pid = peer_pid(writer.get_extra_info("socket"))
+            while line := await _read_line(reader):
+                self._owed.add(writer)
+                takeover = await self._answer(line, pid, writer)
+                await writer.drain()
+                self._owed.discard(writer)
+                if takeover:
+                    await takeover.serve(reader, writer)
+                    break
+        except Failure as failure:
+            writer.write(f"{failure.to_json()}\n".encode())
+        except ConnectionError:
+            pass
+        finally:
+            self._owed.discard(writer)
+            writer.close()
+
+    async def _answer(self, line: bytes, pid: int, writer: asyncio.StreamWriter) -> Takeover | None:
+        takeover = None
+
+        async def run(caller: Caller, operation: Operation[Any]) -> str:
+            nonlocal takeover
+            result = await self._registry.call(caller, operation)
+            if isinstance(result, Takeover):
+                takeover, result = result, None
+            return to_json({"result": result}).decode()
+
+        try:
+            request = _parse(line)
+            caller = self._callers.identify(pid, request)
+            operation = self._registry.parse(request.op, request.params)
+            if operation.lasting:
+                self._owed.discard(writer)
+                reply = await _while_there(writer, run(caller, operation))
+            elif request.request_id:
+                key = f"{'' if caller.is_user else caller.pane} {request.op} {request.request_id}"
+                reply = await self._receipts.once(key, lambda: run(caller, operation))
+            else:
+                reply = await run(caller, operation)
+        except Failure as failure:
+            reply = failure.to_json()
+        except ConnectionError:
+            raise
+        except Exception:
+            log.exception("a request failed")
+            message = "the deck met a fault of its own; `flockdeck status` names its log"
+            reply = Failure("internal", message).to_json()
+        writer.write(f"{reply}\n".encode())
+        return takeover
+
+
+def _parse(line: bytes) -> Request:
+    try:
+        return Request.model_validate_json(line)
+    except ValidationError as error:
+        message = f'send a JSON line like {{"op": "deck.status"}} ({explain(error)})'
+        raise Failure("bad_request", message) from None
+
+
+async def _read_line(reader: asyncio.StreamReader) -> bytes:
+    try:
+        return await reader.readuntil()
+    except asyncio.IncompleteReadError as end:
+        return end.partial
+    except asyncio.LimitOverrunError:
+        # Closing with bytes unread would reset the connection before the caller saw why.
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(1):
+                while (data := await reader.read(1 << 24)) and not data.endswith(b"\n"):
+                    pass
+        message = f"a request may be at most {MAX_REQUEST} bytes; send less, or the path of a file"
+        raise Failure("too_large", message) from None
+
+
+async def _while_there(writer: asyncio.StreamWriter, work: Awaitable[str]) -> str:
+    """Give the work up if the caller leaves. One that has only stopped writing has not left."""
+    task = asyncio.ensure_future(work)
+    try:
+        while not (await asyncio.wait([task], timeout=5))[0]:
+            with writer.get_extra_info("socket").dup() as probe:
+                probe.send(b"")  # fails once the other end has closed
+        return task.result()
+    finally:
+        task.cancel()

@@ -1,0 +1,1 @@
+"""The emulator, and the encoding of keys. Nothing here does I/O."""

@@ -1,0 +1,78 @@
+"""An emulator as JSON, and back: all that is needed to go on in the middle of a sequence."""
+
+import json
+from itertools import groupby
+from typing import Any
+
+from pyte.screens import Margins
+
+from flockdeck.terminal.history import History
+from flockdeck.terminal.row import Row
+from flockdeck.terminal.screen import Report, Saved, Screen
+from flockdeck.terminal.stream import Stream
+
+VERSION = 1
+
+_AS_THEY_ARE = ("title", "titles", "cwd", "kitty_stacks", "modify_other_keys", "cursor_shape")
+
+
+def dump(stream: Stream, with_history: bool = True) -> bytes:
+    screen = stream.screen
+    state = {
+        "version": VERSION,
+        "size": (screen.columns, screen.lines),
+        "rows": _dump_rows(screen.rows),
+        "covered": screen.covered and _dump_rows(screen.covered),
+        "history": screen.history.lines if with_history else [],
+        "open": screen.history.open if with_history else 0,
+        "cursor": screen.cursor_state(),
+        "saved": screen.saved,
+        "printed": screen.printed,
+        "mode": sorted(screen.mode),
+        "margins": screen.margins,
+        "tabstops": sorted(screen.tabstops),
+        "reports": screen.reports,
+        "pending": stream.pending,
+        "undecoded": stream.decoder.getstate()[0].hex(),
+        **{name: getattr(screen, name) for name in _AS_THEY_ARE},
+    }
+    return json.dumps(state, separators=(",", ":")).encode()
+
+
+def load(data: bytes, history: History) -> Stream:
+    state = json.loads(data)
+    if state["version"] > VERSION:
+        raise ValueError("the checkpoint was written by a newer flockdeck")
+    columns, lines = state["size"]
+    screen = Screen(columns, lines, history)
+    screen.rows = _load_rows(state["rows"])
+    screen.covered = state["covered"] and _load_rows(state["covered"])
+    history.extend(state["history"])
+    history.open = state["open"]
+    screen.set_cursor_state(Saved(*state["cursor"]))
+    screen.saved = [Saved(*saved) for saved in state["saved"]]
+    screen.printed = tuple(state["printed"])
+    screen.mode = set(state["mode"])
+    screen.margins = state["margins"] and Margins(*state["margins"])
+    screen.tabstops = set(state["tabstops"])
+    screen.reports = {name: Report(*report) for name, report in state["reports"].items()}
+    for name in _AS_THEY_ARE:
+        setattr(screen, name, state[name])
+    stream = Stream(screen)
+    stream.pending = state["pending"]
+    stream.decoder.setstate((bytes.fromhex(state["undecoded"]), 0))
+    return stream
+
+
+def _dump_rows(rows: list[Row]) -> list[Any]:
+    return [
+        ("\t".join(row.chars), [(s, len(list(run))) for s, run in groupby(row.styles)], row.wrap)
+        for row in rows
+    ]
+
+
+def _load_rows(rows: list[Any]) -> list[Row]:
+    return [
+        Row(chars.split("\t"), [style for style, count in runs for _ in range(count)], wrap)
+        for chars, runs, wrap in rows
+    ]

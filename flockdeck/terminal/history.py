@@ -1,0 +1,61 @@
+"""The lines that have scrolled off the top.
+
+A line is kept whole, however many rows it took, as one string in the compact form of `Row`. So a
+resize costs history nothing: a line is folded to the current width when someone reads it.
+"""
+
+from flockdeck.terminal.row import Row
+
+DEFAULT_LINES = 10_000
+MAX_LINE_CELLS = 16_384  # a longer line is kept as several
+MAX_AVERAGE_CHARS = 1_000  # escapes included; past this, fewer lines are kept
+
+
+class History:
+    def __init__(self, limit: int = DEFAULT_LINES) -> None:
+        self.limit = limit
+        self.lines: list[str] = []
+        #: How many cells the last line has, if it goes on in the screen's top row.
+        self.open = 0
+        #: The number of the oldest line kept. A line's number never changes.
+        self.start = 0
+        self._chars = 0
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.lines)
+
+    def push(self, row: Row) -> None:
+        text = row.ansi()
+        self._chars += len(text)
+        if self.open:
+            self.lines[-1] += text
+        else:
+            self.lines.append(text)
+        self.open = self.open + row.wrap if row.wrap and self.open < MAX_LINE_CELLS else 0
+
+    def extend(self, lines: list[str]) -> None:
+        self.lines += lines
+        self._chars += sum(map(len, lines))
+
+    def pop(self) -> Row:
+        line = self.lines.pop()
+        self._chars -= len(line)
+        self.open = 0
+        return Row.parse(line)
+
+    def clear(self) -> None:
+        self.start, self.lines, self.open, self._chars = self.end, [], 0, 0
+
+    def trim(self) -> None:
+        """Come back within the limits. Once a read is cheaper than once a line."""
+        lines = self.lines
+        drop = max(0, len(lines) - self.limit)
+        self._chars -= sum(map(len, lines[:drop]))
+        while self._chars > self.limit * MAX_AVERAGE_CHARS:
+            self._chars -= len(lines[drop])
+            drop += 1
+        del lines[:drop]
+        self.start += drop
+        if not lines:
+            self.open = 0

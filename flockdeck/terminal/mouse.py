@@ -1,0 +1,46 @@
+"""Mouse reports, and their bytes for a program that asked for them."""
+
+from typing import NamedTuple
+
+from flockdeck.terminal import modes
+from flockdeck.terminal.screen import Screen
+
+_MODIFIERS, _MOTION, _WHEEL = 4 | 8 | 16, 32, 64
+NO_BUTTON = 3
+WHEEL_UP, WHEEL_DOWN = 64, 65
+
+
+class Mouse(NamedTuple):
+    code: int  # xterm's: the button, with bits for modifiers and motion
+    x: int
+    y: int
+    released: bool = False
+
+    @property
+    def button(self) -> int:
+        return self.code & ~(_MODIFIERS | _MOTION)
+
+    @property
+    def moved(self) -> bool:
+        return bool(self.code & _MOTION)
+
+    @property
+    def pressed(self) -> bool:
+        return not (self.released or self.code & (_MOTION | _WHEEL))
+
+
+def encode_mouse(mouse: Mouse, screen: Screen) -> bytes:
+    """Nothing, if the program did not ask for this kind of report."""
+    if mouse.moved:
+        wanted = {modes.MOUSE_MOTION}
+        if mouse.button != NO_BUTTON:
+            wanted.add(modes.MOUSE_DRAGS)
+    else:
+        wanted = set(modes.MOUSE - {modes.MOUSE_PRESSES} if mouse.released else modes.MOUSE)
+    if not wanted & screen.mode:
+        return b""
+    if modes.MOUSE_SGR in screen.mode:
+        end = "m" if mouse.released else "M"
+        return f"\x1b[<{mouse.code};{mouse.x + 1};{mouse.y + 1}{end}".encode()
+    code = mouse.code | NO_BUTTON if mouse.released else mouse.code
+    return b"\x1b[M" + bytes(min(32 + n, 255) for n in (code, mouse.x + 1, mouse.y + 1))

@@ -1,0 +1,36 @@
+"""The colours of the user's terminal, as far as we know them."""
+
+from dataclasses import dataclass, field
+
+Rgb = tuple[int, int, int]
+
+FOREGROUND, BACKGROUND, CURSOR = 256, 257, 258
+
+_XTERM_16 = bytes.fromhex(
+    "000000 cd0000 00cd00 cdcd00 0000ee cd00cd 00cdcd e5e5e5"
+    "7f7f7f ff0000 00ff00 ffff00 5c5cff ff00ff 00ffff ffffff"
+)
+_CUBE = (0, 95, 135, 175, 215, 255)
+_STOCK: list[Rgb] = [
+    *zip(_XTERM_16[::3], _XTERM_16[1::3], _XTERM_16[2::3], strict=True),
+    *((r, g, b) for r in _CUBE for g in _CUBE for b in _CUBE),
+    *((grey, grey, grey) for grey in range(8, 248, 10)),
+    (229, 229, 229),
+    (0, 0, 0),
+    (229, 229, 229),
+]
+
+
+@dataclass
+class Palette:
+    """Colours 0 to 255, then the foreground, background and cursor. xterm's, until told."""
+
+    known: dict[int, Rgb] = field(default_factory=dict)
+
+    def __getitem__(self, index: int) -> Rgb:
+        return self.known.get(index, _STOCK[index])
+
+    @property
+    def is_light(self) -> bool:
+        r, g, b = self[BACKGROUND]
+        return 0.299 * r + 0.587 * g + 0.114 * b > 127

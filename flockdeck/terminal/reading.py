@@ -1,0 +1,41 @@
+"""A screen and its history as lines of text."""
+
+from flockdeck.terminal.row import Row, unfold, without_styles
+from flockdeck.terminal.screen import Screen
+
+
+def read(
+    screen: Screen, last: int | None = None, *, ansi: bool = False, unwrapped: bool = False
+) -> list[str]:
+    """The screen's rows; or the `last` lines up to the last one with text, history included."""
+    rows = screen.rows
+    if last is not None:
+        end = max((y + 1 for y, row in enumerate(rows) if row.text()), default=0)
+        rows = _history_rows(screen, last, unwrapped) + rows[:end]
+    if unwrapped:
+        rows = unfold(rows)
+    if last is not None:
+        rows = rows[-last:]
+    return [row.ansi() if ansi else row.text() for row in rows]
+
+
+def text_since(screen: Screen, line: int) -> str:
+    """History from the line of that number on, then the screen, with soft wraps undone."""
+    history = screen.history
+    goes_on = bool(history.open) and not screen.alternate
+    above = history.lines[max(0, min(line, history.end - goes_on) - history.start) :]
+    head = without_styles("\n".join(above)) + ("\n" if above and not goes_on else "")
+    return head + "\n".join(read(screen, unwrapped=True))
+
+
+def _history_rows(screen: Screen, count: int, unwrapped: bool) -> list[Row]:
+    """At least `count` rows from the end of history, if it has them."""
+    backwards: list[Row] = []
+    for text in reversed(screen.history.lines):
+        if len(backwards) >= count:
+            break
+        line = Row.parse(text)
+        if screen.history.open and not backwards and not screen.alternate:
+            line.wrap = len(line.chars)
+        backwards += [line] if unwrapped else reversed(line.fold(screen.columns))
+    return backwards[::-1]

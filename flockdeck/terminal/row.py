@@ -1,0 +1,167 @@
+"""A row of cells, and its compact form: text with the escapes that would draw it."""
+
+import re
+from collections.abc import Sequence
+from itertools import groupby
+
+from flockdeck.terminal import graphemes
+from flockdeck.terminal.style import PLAIN, Style, relink, restyle, switch
+
+_ESCAPE = re.compile(r"\x1b\[([0-9;:]*)m|\x1b\]8;([^\x1b]*)\x1b\\")
+
+
+class Row:
+    """Two parallel lists. A wide character is followed by an empty string."""
+
+    __slots__ = ("chars", "edits", "styles", "wrap")
+
+    def __init__(self, chars: list[str], styles: list[Style], wrap: int = 0) -> None:
+        self.chars = chars
+        self.styles = styles
+        #: If the line goes on in the next row, how many of these cells belong to it.
+        self.wrap = wrap
+        #: Counts changes, so that each window can tell what is new to it.
+        self.edits = 0
+
+    @classmethod
+    def blank(cls, columns: int, style: Style = PLAIN) -> "Row":
+        return cls([" "] * columns, [style] * columns)
+
+    @classmethod
+    def parse(cls, line: str) -> "Row":
+        """A row as long as it takes to hold a line in the compact form."""
+        row, style, start = cls([], []), PLAIN, 0
+        for escape in _ESCAPE.finditer(line):
+            row._append(line[start : escape.start()], style)
+            codes, link = escape.groups()
+            if link is None:
+                style = restyle(style, codes)
+            else:
+                style = relink(style, "" if link == ";" else link)
+            start = escape.end()
+        row._append(line[start:], style)
+        return row
+
+    def _append(self, text: str, style: Style) -> None:
+        chars, styles = self.chars, self.styles
+        for run, char in graphemes.pieces(text):
+            chars += run
+            styles += [style] * len(run)
+            if not char:
+                continue
+            last = self.start_of(len(chars) - 1) if chars else 0
+            if chars and (cluster := graphemes.joined(chars[last], char)):
+                cells = [cluster, ""][: graphemes.width(cluster)]
+                chars[last:], styles[last:] = cells, [styles[last]] * len(cells)
+            else:
+                cells = [char, ""][: graphemes.width(char)]
+                chars += cells
+                styles += [style] * len(cells)
+
+    def start_of(self, x: int) -> int:
+        """The column at which the character that covers `x` begins."""
+        return x if self.chars[x] else x - 1
+
+    def write(self, x: int, cells: Sequence[str], style: Style) -> None:
+        chars = self.chars
+        end = x + len(cells)
+        if not chars[x]:
+            chars[x - 1] = " "
+        if end < len(chars) and not chars[end]:
+            chars[end] = " "
+        chars[x:end] = cells
+        self.styles[x:end] = [style] * len(cells)
+        self.edits += 1
+
+    def erase(self, start: int, end: int, style: Style) -> None:
+        if end >= len(self.chars):
+            end, self.wrap = len(self.chars), 0
+        if start < end:
+            self.write(start, [" "] * (end - start), style)
+
+    def insert(self, x: int, count: int, style: Style) -> None:
+        count = min(count, len(self.chars) - x)
+        self._cut(x)
+        self._cut(len(self.chars) - count)
+        self.chars[x:] = [" "] * count + self.chars[x:-count]
+        self.styles[x:] = [style] * count + self.styles[x:-count]
+        self.edits += 1
+
+    def delete(self, x: int, count: int, style: Style) -> None:
+        count = min(count, len(self.chars) - x)
+        self._cut(x)
+        self._cut(x + count)
+        self.chars[x:] = self.chars[x + count :] + [" "] * count
+        self.styles[x:] = self.styles[x + count :] + [style] * count
+        self.edits += 1
+
+    def _cut(self, x: int) -> None:
+        """Blank a wide character that a cut before column `x` would halve."""
+        if x < len(self.chars) and not self.chars[x]:
+            self.chars[x - 1 : x + 1] = "  "
+
+    def crop(self, start: int, end: int) -> "Row":
+        """A copy of those columns, padded if the row is shorter."""
+        chars, styles = self.chars[start:end], self.styles[start:end]
+        if chars and not chars[0]:
+            chars[0] = " "
+        if chars and end < len(self.chars) and not self.chars[end]:
+            chars[-1] = " "
+        missing = end - start - len(chars)
+        return Row(chars + [" "] * missing, styles + [PLAIN] * missing)
+
+    def used(self) -> int:
+        """How many cells belong to the line: all but plain blanks at its end."""
+        if self.wrap:
+            return self.wrap + (self.wrap < len(self.chars) and not self.chars[self.wrap])
+        text = "".join(self.chars)
+        end = len(self.chars) - (len(text) - len(text.rstrip(" ")))
+        if any(self.styles[end:]):
+            end = len(self.chars)
+            while not self.styles[end - 1]:
+                end -= 1
+        return end
+
+    def text(self) -> str:
+        return "".join(self.chars).rstrip(" ")
+
+    def ansi(self) -> str:
+        """The compact form. It starts and ends in the plain style."""
+        if not self.wrap and self.styles.count(PLAIN) == len(self.styles):
+            return self.text()
+        parts, current, x = [], PLAIN, 0
+        for style, run in groupby(self.styles[: self.used()]):
+            end = x + len(list(run))
+            parts.append(switch(current, style))
+            parts += self.chars[x:end]
+            current, x = style, end
+        parts.append(switch(current, PLAIN))
+        return "".join(parts)
+
+    def fold(self, columns: int) -> list["Row"]:
+        """This line as rows of a given width."""
+        rows, start, length = [], 0, self.used()
+        while length - start > columns:
+            end = self.start_of(start + columns)
+            rows.append(Row(self.chars[start:end], self.styles[start:end]).crop(0, columns))
+            rows[-1].wrap = end - start
+            start = end
+        return [*rows, self.crop(start, start + columns)]
+
+
+def without_styles(compact: str) -> str:
+    return _ESCAPE.sub("", compact)
+
+
+def unfold(rows: Sequence[Row]) -> list[Row]:
+    """Join the rows that a soft wrap parted."""
+    lines: list[Row] = []
+    goes_on = False
+    for row in rows:
+        if not goes_on:
+            lines.append(Row([], []))
+        end = row.used()
+        lines[-1].chars += row.chars[:end]
+        lines[-1].styles += row.styles[:end]
+        goes_on = bool(row.wrap)
+    return lines

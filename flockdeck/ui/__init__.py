@@ -1,0 +1,1 @@
+"""A window: Textual chrome, the input router and the painter."""

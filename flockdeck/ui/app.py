@@ -1,0 +1,49 @@
+"""A window's Textual App: its widgets, from the back to the front."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+
+from flockdeck.ui.bars import HintRow, TabRow
+from flockdeck.ui.driver import DrivenApp
+from flockdeck.ui.grid import Grid
+from flockdeck.ui.lines import Lines
+from flockdeck.ui.overlays import DialogLayer, Toasts
+from flockdeck.ui.team_panel import TeamPanel
+
+if TYPE_CHECKING:
+    from flockdeck.ui.window import Window
+
+
+class Chrome(DrivenApp):
+    CSS = """
+    Screen { layers: base toasts dialog; overflow: hidden; }
+    Lines { layer: base; }
+    Toasts { layer: toasts; }
+    DialogLayer { layer: dialog; }
+    """
+
+    def __init__(self, window: "Window", on_ready: Callable[[], None]) -> None:
+        super().__init__(window.painter.draw_chrome)
+        self.toasts = Toasts(window)
+        self.parts: list[Lines] = [
+            *(kind(window) for kind in (Grid, TeamPanel, TabRow, HintRow)),
+            self.toasts,
+            DialogLayer(window),
+        ]
+        self._on_ready = on_ready
+
+    def compose(self) -> ComposeResult:
+        yield from self.parts
+
+    def on_mount(self) -> None:
+        self._on_ready()
+
+    def redraw(self) -> None:
+        moved = [part.update() for part in self.parts]
+        if not any(moved):  # or else Textual has to lay things out, and draws after that
+            self.draw_now(part for part in self.parts if part.changed)
+
+    def part_at(self, x: int, y: int) -> Lines | None:
+        return next((p for p in reversed(self.parts) if p.rect and p.rect.holds(x, y)), None)

@@ -1,0 +1,45 @@
+"""One line of text, edited with the keys of a shell."""
+
+import re
+
+from flockdeck.client.text import printable
+
+MAX_TEXT = 100_000
+
+
+class Editor:
+    def __init__(self, text: str = "") -> None:
+        self.before, self.after = text, ""
+
+    @property
+    def text(self) -> str:
+        return self.before + self.after
+
+    def insert(self, text: str) -> None:
+        self.before += printable(text)[: MAX_TEXT - len(self.text)]
+
+    def press(self, key: str) -> None:
+        before, after = self.before, self.after
+        word_back = re.sub(r"(?<!\S)\S*\s*\Z", "", before[-200:], count=1)
+        self.before, self.after = {
+            "left": (before[:-1], before[-1:] + after),
+            "right": (before + after[:1], after[1:]),
+            "home": ("", before + after),
+            "end": (before + after, ""),
+            "backspace": (before[:-1], after),
+            "delete": (before, after[1:]),
+            "ctrl+u": ("", after),
+            "ctrl+k": (before, ""),
+            "ctrl+w": (before[:-200] + word_back, after),
+        }.get(_SAME.get(key, key), (before, after))
+
+
+_SAME = {
+    "ctrl+a": "home",
+    "ctrl+e": "end",
+    "ctrl+b": "left",
+    "ctrl+f": "right",
+    "ctrl+h": "backspace",
+    "ctrl+d": "delete",
+    "alt+backspace": "ctrl+w",
+}

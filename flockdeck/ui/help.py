@@ -1,0 +1,110 @@
+"""The keys, in columns: as the help, and as the menu that a pause after the prefix brings up."""
+
+from functools import partial
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from flockdeck.ui import actions
+from flockdeck.ui.dialogs import Dialog
+from flockdeck.ui.lines import Line, Span, spread
+from flockdeck.ui.look import MARKS, key_caption
+
+if TYPE_CHECKING:
+    from flockdeck.ui.window import Window
+
+COLUMN = 34
+
+
+class KeyMenu(Dialog):
+    width = 5 * COLUMN + 4
+
+    def __init__(self, window: "Window") -> None:
+        super().__init__(window, f"After {key_caption(window.keymap.prefix or '')}")
+        self.anchor = (0, window.view.size[1])
+        self._top = 0
+
+    def body(self, width: int, height: int) -> list[Line]:
+        count = max(1, width // COLUMN)
+        entries = self.entries()
+        tall = -(-len(entries) // count)
+        while any(len(entries[n]) == 1 for n in range(tall - 1, len(entries), tall)):
+            tall += 1  # no heading at the foot of a column
+        columns = [entries[n : n + tall] for n in range(0, len(entries), tall)]
+        lines: list[Line] = [[] for _ in range(tall)]
+        for column in columns:
+            for line, entry in zip(lines, column, strict=False):
+                line += spread(entry, [Span(" ")], width // len(columns))
+        lines += self.footer(width)
+        self._top = max(0, min(self._top, len(lines) - height))
+        shown = lines[self._top : self._top + height]
+        if self._top + height < len(lines):
+            shown[-1] = [Span(self.more(), self.window.look.muted)]
+        return shown
+
+    def entries(self) -> list[Line]:
+        window, look = self.window, self.window.look
+        entries: list[Line] = []
+        for group, members in groupby(actions.listed(), lambda action: action.group):
+            lines = []
+            for heading, run in groupby(members, lambda action: action.family or action.title):
+                family = list(run)
+                if keys := self.keys([action.name for action in family]):
+                    act = partial(self.finish, partial(window.act, family[0].name))
+                    pad = " " * max(1, 10 - len(keys))
+                    lines.append([Span(keys + pad, look.key, act), Span(heading, look.plain, act)])
+            entries += [[Span(group, look.muted)], *lines] if lines else []
+        return entries
+
+    def keys(self, names: list[str]) -> str:
+        """One action's keys; or for a family of them, the first key of each, run together."""
+        keymap = self.window.keymap
+        if len(names) == 1:
+            return " ".join(keymap.captions(names[0], prefix=False)[:2])
+        keys = [key for name in names if (key := keymap.caption(name, prefix=False))]
+        stem = keys[0][:-1] if keys else ""
+        if not all(key[:-1] == stem for key in keys):
+            return " ".join(keys)
+        return stem + "".join(key[-1] for key in keys).replace("123456789", "1-9")
+
+    def footer(self, width: int) -> list[Line]:
+        return []
+
+    def more(self) -> str:
+        return f"… {self.window.keymap.caption('help', prefix=False)} shows the rest"
+
+
+class Help(KeyMenu):
+    hints = (("↑↓", "scroll"), ("escape", "close"))
+    width = 3 * COLUMN + 4
+
+    def __init__(self, window: "Window") -> None:
+        super().__init__(window)
+        prefix = window.keymap.prefix
+        self.title = f"Help: press {key_caption(prefix)}, then a key" if prefix else "Help"
+        self.anchor = None
+
+    def footer(self, width: int) -> list[Line]:
+        look = self.window.look
+        meanings = {"waiting": "asks you", "blocked": "stopped on an error"}
+        marks = [(*mark, meanings.get(status, status)) for status, mark in MARKS.items()]
+        marks.append(("●", "good", "finished, not yet seen"))
+        lines: list[Line] = [[], [Span("Status", look.muted)]]
+        across = max(1, width // 25)
+        for n, (shape, color, meaning) in enumerate(marks):
+            if n % across == 0:
+                lines.append([])
+            lines[-1] += [Span(f"{shape} ", getattr(look, color)), Span(meaning.ljust(23))]
+        return lines
+
+    def more(self) -> str:
+        return "↓ more"
+
+    async def press(self, key: str) -> None:
+        steps = {"up": -1, "k": -1, "down": 1, "j": 1, "pageup": -10, "pagedown": 10, "space": 10}
+        if key in steps:
+            self.scroll(steps[key])
+        elif key in ("q", "?", "enter"):
+            self.cancel()
+
+    def scroll(self, lines: int) -> None:
+        self._top += lines

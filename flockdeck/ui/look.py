@@ -1,0 +1,72 @@
+"""The theme as styles, and the signs that stand for each status."""
+
+import re
+
+from rich.style import Style
+
+from flockdeck.config.theme import Theme
+from flockdeck.protocol.panes import Status
+from flockdeck.workspace.pane import Pane
+
+#: A shape and a colour each, the most pressing first.
+MARKS: dict[Status, tuple[str, str]] = {
+    "waiting": ("▲", "attention"),
+    "blocked": ("■", "error"),
+    "working": ("◐", "working"),
+    "starting": ("◌", "muted"),
+    "idle": ("○", "muted"),
+    "unknown": ("◇", "muted"),
+    "exited": ("×", "muted"),
+}
+NEEDS_YOU = ("waiting", "blocked")
+
+
+class Look:
+    def __init__(self, theme: Theme) -> None:
+        self.theme = theme
+        self.plain = Style()
+        self.strong = Style(bold=True)
+        self.muted = Style(dim=True) if theme.muted == "default" else Style(color=theme.muted)
+        self.line = Style(color=theme.line)
+        self.accent = Style(color=theme.accent)
+        self.key = Style(color=theme.accent, bold=True)
+        self.working = Style(color=theme.working)
+        self.attention = Style(color=theme.attention, bold=True)
+        self.good = Style(color=theme.good)
+        self.error = Style(color=theme.error, bold=True)
+        self.surface = Style(bgcolor=None if theme.surface == "default" else theme.surface)
+        # Reversed, so that they still stand out on a terminal with no colour.
+        self.chosen = Style(color=theme.accent, reverse=True, bold=True)
+        self.alarm = Style(color=theme.attention, reverse=True, bold=True)
+
+    def mark(self, pane: Pane) -> tuple[str, Style]:
+        if pane.exit_code:
+            return MARKS["exited"][0], self.error
+        if pane.unseen:
+            return "●", self.good
+        if pane.running and not pane.record.agent and pane.status not in NEEDS_YOU:
+            return "›" if pane.record.command else "$", self.muted
+        shape, color = MARKS[pane.status]
+        return shape, getattr(self, color)
+
+    def summary(self, panes: list[Pane]) -> tuple[str, Style] | None:
+        """The one mark for a tab or a project, if anything in it is worth a glance."""
+        notable = [pane for pane in panes if pane.status in NEEDS_YOU]
+        notable = sorted(notable, key=lambda pane: list(MARKS).index(pane.status))
+        notable += [pane for pane in panes if pane.unseen or pane.exit_code]
+        notable += [pane for pane in panes if pane.record.agent and pane.status == "working"]
+        return self.mark(notable[0]) if notable else None
+
+
+def key_caption(label: str) -> str:
+    """`^Q` for ctrl+q, `←` for left."""
+    label = re.sub(r"^ctrl\+([a-z\\\]])$", lambda found: f"^{found[1].upper()}", label)
+    arrows = {"left": "←", "right": "→", "up": "↑", "down": "↓", "escape": "esc"}
+    return re.sub(r"\b(left|right|up|down|escape)$", lambda found: arrows[found[1]], label)
+
+
+def age(seconds: float) -> str:
+    for unit, length in (("d", 86_400), ("h", 3600), ("m", 60)):
+        if seconds >= length:
+            return f"{int(seconds // length)}{unit}"
+    return f"{max(0, int(seconds))}s"

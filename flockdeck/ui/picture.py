@@ -1,0 +1,75 @@
+"""What a window last took of a pane's screen."""
+
+from typing import Protocol
+
+from flockdeck.terminal import modes
+from flockdeck.terminal.row import Row
+from flockdeck.ui.display import Cursor
+from flockdeck.workspace.layout import Rect
+from flockdeck.workspace.pane import Pane
+
+
+class Source(Protocol):
+    def view(self, height: int) -> tuple[list[Row], Cursor]:
+        """At most `height` rows, and the cursor's place among them."""
+
+    @property
+    def unfinished(self) -> bool:
+        """Whether it is in the middle of a frame that nobody should see."""
+
+
+class Live:
+    """A pane's screen as it is. Of one that is taller than its place, the part with the cursor."""
+
+    def __init__(self, pane: Pane) -> None:
+        self._pane, self._screen = pane, pane.screen
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Live) and other._pane is self._pane
+
+    @property
+    def unfinished(self) -> bool:
+        return modes.SYNCHRONIZED in self._screen.mode
+
+    def view(self, height: int) -> tuple[list[Row], Cursor]:
+        screen = self._screen
+        top = 0
+        if screen.lines > height:
+            last = max((y for y, row in enumerate(screen.rows) if row.text()), default=0)
+            top = min(screen.cursor.y, max(0, max(last, screen.cursor.y) + 1 - height))
+        visible = screen.cursor_visible and self._pane.running
+        cursor = Cursor(screen.column, screen.cursor.y - top, visible, screen.cursor_shape)
+        return screen.rows[top : top + height], cursor
+
+
+class Picture:
+    def __init__(self, source: Source, rect: Rect) -> None:
+        self.source, self.rect = source, rect
+        self._blank = Row.blank(rect.width)
+        #: Copies, so that the last whole frame is at hand while the next is being drawn.
+        self.rows = [self._blank] * rect.height
+        #: In the window's coordinates.
+        self.cursor: Cursor | None = None
+        self._taken = [self._blank] * rect.height
+        self._edits = [0] * rect.height
+        self._is_new = True
+
+    def update(self) -> tuple[list[int], int]:
+        """Catch up. Returns the window's rows that changed, and how far the text scrolled."""
+        if self.source.unfinished and not self._is_new:
+            return [], 0
+        self._is_new = False
+        rect = self.rect
+        rows, cursor = self.source.view(rect.height)
+        rows = rows + [self._blank] * (rect.height - len(rows))
+        inside = cursor.x < rect.width and 0 <= cursor.y < rect.height
+        self.cursor = cursor._replace(x=rect.x + cursor.x, y=rect.y + cursor.y) if inside else None
+        taken, edits = self._taken, self._edits
+        changed = [y for y, row in enumerate(rows) if row is not taken[y] or row.edits != edits[y]]
+        scrolled = 0
+        if len(changed) > rect.height // 2 and rows[0] is not self._blank and rows[0] in taken:
+            scrolled = taken.index(rows[0])
+        for y in changed:
+            row = taken[y] = rows[y]
+            edits[y], self.rows[y] = row.edits, row.crop(0, rect.width)
+        return [rect.y + y for y in changed], scrolled

@@ -1,0 +1,145 @@
+"""One window's project, tab and focus, and where its panes lie."""
+
+import contextlib
+from collections.abc import Callable
+
+from flockdeck.client.errors import Failure
+from flockdeck.protocol.deck import View
+from flockdeck.terminal import modes
+from flockdeck.workspace import layout
+from flockdeck.workspace.layout import Rect
+from flockdeck.workspace.pane import Pane
+from flockdeck.workspace.records import Project, Tab
+from flockdeck.workspace.workspace import Workspace, inner_size
+
+NARROW_BELOW = 70  # columns; then one pane shows at a time
+
+
+class Viewpoint:
+    def __init__(
+        self,
+        workspace: Workspace,
+        state: View,
+        size: tuple[int, int],
+        watcher: Callable[[Pane], None],
+    ) -> None:
+        self.workspace, self.state, self.size = workspace, state, size
+        self.project: Project | None = None
+        self.tab: Tab | None = None
+        self.pane: Pane | None = None
+        #: The panes that show, each with its place in the window, header included.
+        self.placed: dict[Pane, Rect] = {}
+        self._watcher = watcher
+        self._terminal_has_focus = True
+
+    @property
+    def narrow(self) -> bool:
+        return self.size[0] < NARROW_BELOW
+
+    @property
+    def panel_width(self) -> int:
+        if not self.state.panel:
+            return 0
+        return self.size[0] if self.narrow else max(26, min(40, self.size[0] // 5))
+
+    @property
+    def area(self) -> Rect:
+        """The room for panes, which starts under the tab row."""
+        return layout.area_of(self.size[0] - self.panel_width, self.size[1])._replace(y=1)
+
+    def show(self, project: Project, tab: Tab | None = None, pane: Pane | None = None) -> None:
+        """Go there. What is not named is as a window last left it."""
+        tab = tab or project.active_tab
+        if tab and (tab is not self.tab or (pane and pane is not self.pane)):
+            focus = pane.id if pane else tab.focus
+            zoomed = tab.zoomed and tab is not self.tab and focus == tab.focus
+            self.state.pane, self.state.zoomed = focus, zoomed
+        elif not tab:
+            self.state.project, self.state.pane = project.path, None
+        self.remember()
+
+    def focus(self, pane: Pane) -> None:
+        self.show(self.workspace.projects[pane.record.project], self.workspace.tab_of(pane), pane)
+
+    def remember(self) -> None:
+        """After the user has changed the view: it is how the next window will find things."""
+        self.sync()
+        if self.project and self.tab and self.pane:
+            self.project.active = self.tab.id
+            self.tab.focus, self.tab.zoomed = self.pane.id, self.state.zoomed
+            self.workspace.save_soon(self.project.path)
+
+    def sync(self) -> None:
+        """Follow the workspace, in which what we showed may have moved or gone."""
+        workspace, state, before = self.workspace, self.state, self.pane
+        pane = workspace.panes.get(state.pane or "")
+        if pane:
+            project: Project | None = workspace.projects[pane.record.project]
+            tab: Tab | None = workspace.tab_of(pane)
+        else:
+            first = next(iter(workspace.projects.values()), None)
+            project = workspace.projects.get(state.project or "", first)
+            tabs = project.tabs if project else []
+            tab = next((t for t in tabs if t.id == state.tab), None)
+            tab = tab or (project.active_tab if project else None)
+            pane = workspace.panes[tab.focus] if tab else None
+            state.zoomed = bool(tab and tab.zoomed)
+        self.project, self.tab, self.pane = project, tab, pane
+        state.project = project.path if project else None
+        state.tab = tab.id if tab else None
+        state.pane = pane.id if pane else None
+        if pane is not before and self._terminal_has_focus:
+            _report_focus(before, False)
+            _report_focus(pane, True)
+        self._place(self._layout())
+
+    def _layout(self) -> dict[Pane, Rect]:
+        area = self.area
+        if not (self.tab and self.pane and layout.fits(self.pane.id, area)):
+            return {}
+        if self.state.zoomed or self.narrow or not layout.fits(self.tab.root, area):
+            return {self.pane: area}
+        placed = layout.place(self.tab.root, area)
+        return {self.workspace.panes[pane]: rect for pane, rect in placed.items()}
+
+    def _place(self, placed: dict[Pane, Rect]) -> None:
+        old, self.placed = self.placed, placed
+        for pane in old.keys() - placed.keys():
+            pane.watchers.discard(self._watcher)
+            pane.viewers.remove(self)
+            if pane.viewers and pane.id in self.workspace.panes:
+                pane.viewers[0].fit(pane)
+        for pane in placed:
+            if pane not in old:
+                pane.watchers.add(self._watcher)
+                pane.viewers.append(self)
+                pane.unseen = False
+            self.fit(pane)
+
+    def fit(self, pane: Pane) -> None:
+        if pane.viewers[0] is self and not pane.record.pinned:
+            pane.resize(*inner_size(self.placed[pane]))
+
+    def claim(self, *panes: Pane) -> None:
+        """This window typed in them, or changed their layout, so they take its size."""
+        for pane in panes:
+            if pane in self.placed and (pane.viewers[0] is not self or pane.record.pinned):
+                pane.viewers.remove(self)
+                pane.viewers.insert(0, self)
+                pane.record.pinned = False
+                self.fit(pane)
+
+    def set_terminal_focus(self, gained: bool) -> None:
+        self._terminal_has_focus = gained
+        _report_focus(self.pane, gained)
+
+    def close(self) -> None:
+        if self._terminal_has_focus:
+            _report_focus(self.pane, False)
+        self._place({})
+
+
+def _report_focus(pane: Pane | None, gained: bool) -> None:
+    if pane and modes.FOCUS in pane.screen.mode:
+        with contextlib.suppress(Failure):
+            pane.write("\x1b[I" if gained else "\x1b[O")

@@ -1,0 +1,1 @@
+"""Projects, tabs and panes, and the keeper of their processes."""

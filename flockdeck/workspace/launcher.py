@@ -1,0 +1,97 @@
+"""Starting and ending panes' processes, through the keeper."""
+
+import asyncio
+import os
+import secrets
+import shutil
+import time
+from typing import NamedTuple, Protocol
+
+from flockdeck.client.errors import Failure
+from flockdeck.workspace import processes
+from flockdeck.workspace.environment import Environment
+from flockdeck.workspace.link import KeeperLink, Message
+from flockdeck.workspace.pane import Pane, Verdict
+from flockdeck.workspace.records import PaneRecord
+
+
+class Launch(NamedTuple):
+    command: list[str]
+    env: dict[str, str]
+
+
+class Programs(Protocol):
+    """What the workspace has to be told about the things that run in it."""
+
+    def launch(self, record: PaneRecord, prompt: str) -> Launch: ...
+
+    def judge(self, pane: Pane) -> Verdict: ...
+
+
+class Launcher:
+    def __init__(self, keeper: KeeperLink, environment: Environment, programs: Programs) -> None:
+        self.keeper, self.environment, self.programs = keeper, environment, programs
+        self._endings: set[asyncio.Task[None]] = set()
+
+    def prepare(self, record: PaneRecord, prompt: str = "") -> Launch:
+        """Find out all that would stop it from starting, before anything is changed."""
+        if not os.path.isdir(record.cwd):
+            raise Failure("not_found", f"there is no folder {record.cwd}; name one that exists")
+        (name, *arguments), env = self.programs.launch(record, prompt)
+        env = env | record.env
+        if bad := [key for key in env if not key or "=" in key]:
+            raise Failure("usage", f"{bad[0]!r} cannot be the name of a variable")
+        wanted = os.path.join(record.cwd, os.path.expanduser(name)) if "/" in name else name
+        if not (
+            program := shutil.which(wanted, path=env.get("PATH", self.environment.search_path))
+        ):
+            message = (
+                f"there is no program {name!r} on the deck's PATH; install it or give its path"
+            )
+            raise Failure("not_found", message)
+        return Launch([program, *arguments], env)
+
+    async def start(self, pane: Pane, launch: Launch) -> None:
+        record, token = pane.record, secrets.token_urlsafe(24)
+        record.launch += 1
+        try:
+            held = await self.keeper.ask(
+                "spawn",
+                pane=pane.id,
+                command=launch.command,
+                env=self.environment.of(record, token) | launch.env,
+                cwd=record.cwd,
+                columns=pane.screen.columns,
+                rows=pane.screen.lines,
+                # With the record, the next deck can take the pane up even if nothing was saved.
+                data={"token": token, "started": time.time(), "record": record.model_dump()},
+            )
+        except Failure as failure:
+            message = f"cannot start {launch.command[0]}: {failure.message}"
+            raise Failure("spawn_failed", message) from None
+        _connect(pane, held)
+
+    async def adopt(self, pane: Pane) -> None:
+        """Take up a process that an earlier deck started."""
+        _connect(pane, await self.keeper.ask("adopt", pane=pane.id))
+
+    async def end(self, panes: list[Pane]) -> None:
+        """End their processes and all that those started. Stragglers are killed in a while."""
+        leaders = {pane.pid for pane in panes if pane.running and pane.pid}
+        for pane in panes:
+            pane.disconnect()
+        family = await asyncio.to_thread(processes.family, leaders) if leaders else []
+        ending = asyncio.create_task(processes.end(family))
+        self._endings.add(ending)
+        ending.add_done_callback(self._endings.discard)
+        for pane in panes:
+            await self.keeper.tell("release", pane=pane.id)
+
+    async def settle(self) -> None:
+        await asyncio.gather(*self._endings)
+
+
+def _connect(pane: Pane, held: Message) -> None:
+    pane.connect(held["master"], held["pid"], held["data"]["token"], held["data"]["started"])
+    if held["status"] is not None:
+        pane.exited(held["status"])

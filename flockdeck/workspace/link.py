@@ -1,0 +1,79 @@
+"""The deck's end of its line to the keeper."""
+
+import asyncio
+import json
+import os
+import socket
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from flockdeck.client.errors import Failure
+
+Message = dict[str, Any]
+
+GONE = "The keeper has died. Panes run on, but none can start: finish up, then `flockdeck -quit`."
+
+
+class KeeperLink:
+    def __init__(self, descriptor: int) -> None:
+        self.on_exit: Callable[[str, int, int], None] = lambda pane, pid, status: None
+        self.on_lost: Callable[[], None] = lambda: None
+        self.alive = True
+        self._socket = socket.socket(fileno=descriptor)
+        self._socket.setblocking(False)
+        self._unread = b""
+        self._masters: deque[int] = deque()
+        self._waiting: deque[asyncio.Future[Message]] = deque()
+        self._sending = asyncio.Lock()
+        self._loop = asyncio.get_running_loop()
+        self._loop.add_reader(descriptor, self._receive)
+
+    async def ask(self, do: str, **request: object) -> Message:
+        """In the reply, `master` is a descriptor."""
+        future = self._loop.create_future()
+        async with self._sending:
+            if not self.alive:
+                raise Failure("spawn_failed", GONE)
+            self._waiting.append(future)
+            line = json.dumps({"do": do, **request}).encode() + b"\n"
+            await self._loop.sock_sendall(self._socket, line)
+        reply: Message = await future
+        if "error" in reply:
+            raise Failure("spawn_failed", reply["error"])
+        return reply
+
+    async def tell(self, do: str, **request: object) -> None:
+        """For what no longer matters if the keeper has gone."""
+        if self.alive:
+            await self.ask(do, **request)
+
+    def _receive(self) -> None:
+        try:
+            data, masters, _, _ = socket.recv_fds(self._socket, 1 << 16, 16)
+        except ConnectionError:
+            data, masters = b"", []
+        if not data:
+            self._lose()
+        for master in masters:
+            os.set_inheritable(master, False)
+        self._masters += masters
+        *lines, self._unread = (self._unread + data).split(b"\n")
+        for message in map(json.loads, lines):
+            if "exited" in message:
+                # Behind the reply to the spawn, which may have come in this same read.
+                arguments = message["exited"], message["pid"], message["status"]
+                self._loop.call_soon(self.on_exit, *arguments)
+                continue
+            if message.get("master"):
+                message["master"] = self._masters.popleft()
+            if not (future := self._waiting.popleft()).done():
+                future.set_result(message)
+
+    def _lose(self) -> None:
+        self.alive = False
+        self._loop.remove_reader(self._socket)
+        for future in self._waiting:
+            if not future.done():
+                future.set_result({"error": GONE})
+        self.on_lost()

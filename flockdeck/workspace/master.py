@@ -1,0 +1,91 @@
+"""The deck's end of a pane's PTY. Reading and writing never block."""
+
+import asyncio
+import contextlib
+import contextvars
+import os
+import termios
+import time
+from collections.abc import Callable
+
+MIN_READ, MAX_READ = 4096, 1 << 18
+TURN_SECONDS = 0.004  # how long one pane's output may hold the loop
+MAX_UNWRITTEN = 32 << 20
+
+
+class Master:
+    def __init__(self, descriptor: int, on_output: Callable[[bytes], None]) -> None:
+        self._descriptor, self._on_output = descriptor, on_output
+        self._unwritten = bytearray()
+        self._limit = MIN_READ
+        self._loop = asyncio.get_running_loop()
+        os.set_blocking(descriptor, False)
+        # A callback keeps the context that it was added in, which may be a window's.
+        contextvars.Context().run(self._loop.add_reader, descriptor, self.read)
+
+    @property
+    def backlog(self) -> int:
+        """How much input the program has yet to take."""
+        return len(self._unwritten)
+
+    def read(self) -> bool:
+        """Take one turn's worth of output, and say whether there was any."""
+        parts, size = [], 0
+        try:
+            while size < self._limit:
+                if not (part := os.read(self._descriptor, 65536)):
+                    raise OSError  # macOS's way to say what Linux says with EIO
+                parts.append(part)
+                size += len(part)
+                if size < 512:  # an echo: do not keep it waiting
+                    break
+        except BlockingIOError:
+            pass
+        except OSError:  # nothing has the other end open any more
+            self._loop.remove_reader(self._descriptor)
+        if parts:
+            began = time.perf_counter()
+            self._on_output(b"".join(parts))
+            if size >= self._limit:
+                rate = size / (time.perf_counter() - began)
+                self._limit = max(MIN_READ, min(MAX_READ, int(rate * TURN_SECONDS)))
+        return bool(parts)
+
+    def write(self, data: bytes) -> bool:
+        """False, with nothing written, if the program has long stopped reading."""
+        if self.backlog + len(data) > MAX_UNWRITTEN:
+            return False
+        waiting = bool(self._unwritten)
+        self._unwritten += data
+        if not waiting and not self._flush():
+            self._loop.add_writer(self._descriptor, self._go_on)
+        return True
+
+    def _go_on(self) -> None:
+        if self._flush():
+            self._loop.remove_writer(self._descriptor)
+
+    def _flush(self) -> bool:
+        try:
+            del self._unwritten[: os.write(self._descriptor, self._unwritten)]
+        except BlockingIOError:
+            pass
+        except OSError:
+            self._unwritten.clear()
+        return not self._unwritten
+
+    def resize(self, columns: int, rows: int) -> None:
+        with contextlib.suppress(termios.error):
+            termios.tcsetwinsize(self._descriptor, (rows, columns))
+
+    def foreground(self) -> int | None:
+        """The process group that has the keyboard."""
+        try:
+            return os.tcgetpgrp(self._descriptor) or None
+        except OSError:
+            return None
+
+    def close(self) -> None:
+        self._loop.remove_reader(self._descriptor)
+        self._loop.remove_writer(self._descriptor)
+        os.close(self._descriptor)

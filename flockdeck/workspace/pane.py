@@ -1,0 +1,238 @@
+"""A pane: a process on a PTY, the screen that it draws, and what it is doing."""
+
+import asyncio
+import contextvars
+import logging
+import time
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+from flockdeck.client import frames
+from flockdeck.client.errors import Failure
+from flockdeck.protocol.events import Bus, Event, EventType
+from flockdeck.protocol.panes import Status
+from flockdeck.terminal import modes
+from flockdeck.terminal.stream import Stream
+from flockdeck.workspace import processes
+from flockdeck.workspace.branch import branch_of
+from flockdeck.workspace.journal import Journal
+from flockdeck.workspace.master import Master
+from flockdeck.workspace.records import PaneRecord
+
+log = logging.getLogger(__name__)
+
+LOOK_SECONDS = 0.1  # from output to a look at the status
+SECOND_LOOK_SECONDS = 1.0  # and once more, for a job that started without a word
+FRAME_SECONDS = 0.75  # the longest that an unfinished frame holds drawing back
+MAX_UNREAD_REPLIES = 1 << 16
+
+# What a dead program may have left on. The first bytes end a sequence that it broke off.
+_TIDY = (
+    b"\x18\x1b[?1047l\x1b[!p\x1b[?1000;1006;1004;2004;2026l\x1b[>4m\x1b[<99u\x1b[0 q"
+    b"\x1b]8;;\a\x1b]0;\a\x1b]7501;state=clear\a"
+)
+
+
+class Verdict(NamedTuple):
+    status: Status
+    reason: str = ""
+    draft: bool = False
+    #: What it waits for is an answer, not leave to do something.
+    question: bool = False
+    #: It is idle, but something that it started still runs.
+    background: bool = False
+    #: Look again after this long, even if nothing happens.
+    expires: float | None = None
+
+
+class Viewer(Protocol):
+    def fit(self, pane: "Pane") -> None:
+        """Give the pane the size of its place, if that is this viewer's to decide."""
+
+
+class Pane:
+    def __init__(
+        self,
+        record: PaneRecord,
+        stream: Stream,
+        journal_path: str,
+        bus: Bus,
+        judge: "Callable[[Pane], Verdict]",
+    ) -> None:
+        self.record, self.id = record, record.id
+        self.screen = stream.screen
+        self.token = ""
+        self.pid: int | None = None
+        self.exit_code: int | None = None
+        self.started = self.since = time.time()
+        self.verdict = Verdict("starting")
+        self.cwd, self.branch = record.cwd, branch_of(record.cwd)
+        #: It finished a turn while no window showed it.
+        self.unseen = False
+        #: Called after the screen or the status has changed.
+        self.watchers: set[Callable[[Pane], None]] = set()
+        #: The windows that show it. The first decides its size.
+        self.viewers: list[Viewer] = []
+        self._stream, self._bus, self._judge = stream, bus, judge
+        self._journal = Journal(journal_path, stream)
+        self._master: Master | None = None
+        self._timers: dict[str, asyncio.TimerHandle] = {}
+
+    @property
+    def status(self) -> Status:
+        return self.verdict.status
+
+    @property
+    def running(self) -> bool:
+        return self._master is not None
+
+    @property
+    def busy(self) -> bool:
+        """Whether closing it would cut work off."""
+        return self.status in ("working", "waiting") or self.verdict.background
+
+    def foreground(self) -> int | None:
+        return self._master.foreground() if self._master else None
+
+    # The process
+
+    def connect(self, master: int, pid: int, token: str, started: float) -> None:
+        self.disconnect()
+        self.pid, self.token, self.started, self.exit_code = pid, token, started, None
+        self._master = Master(master, self._on_output)
+        self._master.resize(self.screen.columns, self.screen.lines)
+        self.look()
+
+    def exited(self, code: int) -> None:
+        for _ in range(64):  # its last words; a child that it left behind may never stop
+            if not (self._master and self._master.read()):
+                break
+        self.disconnect()
+        self.exit_code = code
+        self._end_frame()
+        self.look()
+        self.announce("pane.exited")
+
+    def disconnect(self) -> None:
+        if self._master:
+            self._master.close()
+        self._master = None
+
+    def clear_for_restart(self) -> None:
+        """What the last process printed goes into history, and its modes go."""
+        self.show(_TIDY)
+        used = max((y + 1 for y, row in enumerate(self.screen.rows) if row.text()), default=0)
+        self.show(b"\x1b[%dH%s\x1b[H\x1b[J" % (self.screen.lines, b"\n" * used))
+
+    def close(self) -> None:
+        self.disconnect()
+        self._journal.remove()
+        for timer in self._timers.values():
+            timer.cancel()
+        self.verdict = Verdict("exited", "closed")
+        self._tell_watchers()
+
+    def checkpoint(self) -> None:
+        self._journal.checkpoint()
+
+    # Input and output
+
+    def write(self, data: str | bytes) -> None:
+        if not self._master:
+            raise Failure("exited", f"{self.record.name} has exited; restart it or close it")
+        raw = data if isinstance(data, bytes) else data.encode(errors="surrogateescape")
+        if not self._master.write(raw):
+            raise Failure("busy", f"{self.record.name} is not reading its input; nothing was sent")
+
+    def resize(self, columns: int, rows: int) -> None:
+        if (columns, rows) == (self.screen.columns, self.screen.lines):
+            return
+        self._journal.add(frames.RESIZE, frames.SIZE.pack(columns, rows))
+        self.screen.resize(rows, columns)
+        self.record.size = columns, rows
+        if self._master:
+            self._master.resize(columns, rows)
+        self._tell_watchers()
+
+    def show(self, data: bytes) -> None:
+        """Put something on the screen, as if the program had printed it."""
+        self._journal.add(frames.DATA, data)
+        try:
+            self._stream.feed_bytes(data)
+        except Exception:  # a fault of ours must not stop the pane for good
+            log.exception("the emulator failed in pane %s", self.id)
+
+    def _on_output(self, data: bytes) -> None:
+        self.show(data)
+        screen = self.screen
+        if screen.replies:
+            if self._master and self._master.backlog < MAX_UNREAD_REPLIES:
+                self._master.write("".join(screen.replies).encode())
+            screen.replies.clear()
+        if modes.SYNCHRONIZED in screen.mode:
+            self._after("frame", FRAME_SECONDS, self._end_frame)
+        elif timer := self._timers.pop("frame", None):
+            timer.cancel()
+        self._tell_watchers()
+        screen.rang = False
+        self._after("look", LOOK_SECONDS, self._look_twice)
+
+    def _end_frame(self) -> None:
+        self.screen.mode.discard(modes.SYNCHRONIZED)
+        self._tell_watchers()
+
+    def _tell_watchers(self) -> None:
+        for watcher in list(self.watchers):
+            watcher(self)
+
+    # Status
+
+    def look(self) -> None:
+        """Bring the status, the folder and the branch up to date."""
+        before, place = self.verdict, (self.cwd, self.branch)
+        verdict = self._judge(self)
+        if verdict.expires is not None:
+            self._after("expiry", verdict.expires, self.look)
+        self.verdict = verdict._replace(expires=None)
+        if self.running and self.pid:
+            leader = self.foreground() if self.record.is_shell else None
+            self.cwd = processes.folder_of(leader or self.pid) or self.screen.cwd or self.cwd
+            self.branch = branch_of(self.cwd)
+        if self.status != before.status:
+            self.since = time.time()
+            finished = before.status == "working" and self.status == "idle"
+            self.unseen = finished and bool(self.record.agent) and not self.viewers
+        if self.verdict != before:
+            self.announce("pane.status")
+            self._tell_watchers()
+        if (self.cwd, self.branch) != place:
+            self.announce("pane.changed")
+
+    def _look_twice(self) -> None:
+        self.look()
+        if timer := self._timers.pop("again", None):
+            timer.cancel()
+        self._after("again", SECOND_LOOK_SECONDS, self.look)
+
+    def announce(self, kind: EventType) -> None:
+        self._bus.announce(
+            Event(
+                type=kind,
+                project=self.record.project,
+                pane=self.id,
+                status=self.status,
+                reason=self.verdict.reason,
+                exit_code=self.exit_code,
+            )
+        )
+
+    def _after(self, name: str, seconds: float, action: Callable[[], None]) -> None:
+        """Start the timer of that name, unless it is running."""
+
+        def fire() -> None:
+            del self._timers[name]
+            action()
+
+        if name not in self._timers:
+            loop = asyncio.get_running_loop()
+            self._timers[name] = loop.call_later(seconds, fire, context=contextvars.Context())

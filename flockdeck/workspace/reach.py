@@ -1,0 +1,83 @@
+"""Which projects and panes a caller can name, and which it may act on."""
+
+from pathlib import Path
+
+from flockdeck.client.errors import Failure
+from flockdeck.protocol.registry import Caller
+from flockdeck.workspace.pane import Pane
+from flockdeck.workspace.records import Project
+from flockdeck.workspace.workspace import Workspace
+
+
+def project_of(workspace: Workspace, caller: Caller) -> Project:
+    """The one that it named or runs in; else the one that holds its folder; else the only one."""
+    projects = workspace.projects
+    if caller.project in projects:
+        return projects[caller.project]
+    if caller.project:
+        message = f"{caller.project} is not open; open it with `flockdeck -detach -C DIR`"
+        raise Failure("not_found", message)
+    here = Path(caller.cwd or "/")
+    for folder in map(str, (here, *here.parents)):
+        if folder in projects:
+            return projects[folder]
+    if len(projects) != 1:
+        message = "say which project with `flockdeck --project DIR ...`"
+        raise Failure("ambiguous", message, {"projects": list(projects)})
+    return next(iter(projects.values()))
+
+
+def projects_of(workspace: Workspace, caller: Caller) -> list[Project]:
+    return [project_of(workspace, caller)] if caller.confined else list(workspace.projects.values())
+
+
+def visible(workspace: Workspace, caller: Caller) -> list[Pane]:
+    return [pane for p in projects_of(workspace, caller) for pane in workspace.panes_of(p)]
+
+
+def find(workspace: Workspace, caller: Caller, wanted: str) -> Pane:
+    """By id, or by a name that only one pane has. Its status is fresh."""
+    panes = visible(workspace, caller)
+    found = [pane for pane in panes if pane.id == wanted] or [
+        pane for pane in panes if pane.record.name.casefold() == wanted.casefold()
+    ]
+    if not found:
+        raise Failure("not_found", f"there is no pane {wanted[:80]!r}; see `flockdeck pane list`")
+    if len(found) > 1:
+        ids = [pane.id for pane in found]
+        message = f"{len(ids)} panes are named {wanted!r}; use an id: {', '.join(ids)}"
+        raise Failure("ambiguous", message, {"panes": ids})
+    found[0].look()
+    return found[0]
+
+
+def commands(workspace: Workspace, caller: Caller, pane: Pane) -> bool:
+    return caller.is_user or any(above.id == caller.pane for above in workspace.ancestors(pane))
+
+
+def check_may_type(workspace: Workspace, caller: Caller, pane: Pane) -> None:
+    _check_commands(workspace, caller, pane, "type in")
+    if not caller.is_user and pane.status == "waiting" and not pane.verdict.question:
+        message = f"{pane.record.name} is asking for permission, which only the user can give"
+        raise Failure("forbidden", message)
+
+
+def check_may_close(workspace: Workspace, caller: Caller, pane: Pane, force: bool) -> None:
+    if pane.id == caller.pane and not caller.is_user:
+        raise Failure("forbidden", "a pane cannot close itself; end your turn instead")
+    _check_commands(workspace, caller, pane, "close")
+    if pane.record.locked:
+        raise Failure("locked", f"{pane.record.name} is locked; only the user can unlock it")
+    if pane.id != caller.pane:  # a shell is always busy with the command that asks
+        check_not_busy(pane, force)
+
+
+def check_not_busy(pane: Pane, force: bool) -> None:
+    if pane.busy and not force:
+        doing = "waiting for an answer" if pane.status == "waiting" else "still working"
+        raise Failure("busy", f"{pane.record.name} is {doing}; add --force to end it anyway")
+
+
+def _check_commands(workspace: Workspace, caller: Caller, pane: Pane, verb: str) -> None:
+    if not commands(workspace, caller, pane):
+        raise Failure("forbidden", f"an agent may {verb} only the panes that it spawned")

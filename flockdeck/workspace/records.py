@@ -1,0 +1,90 @@
+"""What is kept of projects, tabs and panes. It goes into the database: only add fields."""
+
+import secrets
+from pathlib import Path
+
+from pydantic import Field
+
+from flockdeck.client.text import one_line
+from flockdeck.protocol.operation import Model
+from flockdeck.terminal.palette import Rgb
+from flockdeck.workspace import layout
+from flockdeck.workspace.layout import Node
+
+
+def folder_name(path: str) -> str:
+    return one_line(Path(path).name) or "/"
+
+
+class PaneRecord(Model):
+    """A pane runs an agent, a command, or else a shell."""
+
+    id: str = Field(default_factory=lambda: f"p{secrets.token_hex(3)}")
+    name: str
+    project: str
+    cwd: str
+    agent: str | None = None
+    model: str | None = None
+    role: str | None = None
+    command: list[str] = []
+    #: Only what was asked for this pane; the rest of its environment is not stored.
+    env: dict[str, str] = {}
+    parent: str | None = None
+    by_user: bool = True
+    locked: bool = False
+    #: Counts its starts.
+    launch: int = 0
+    size: tuple[int, int] = (80, 24)
+    #: The size was asked for, and holds until a window types there.
+    pinned: bool = False
+
+    @property
+    def is_shell(self) -> bool:
+        return not (self.agent or self.command)
+
+
+class Tab(Model):
+    id: str = Field(default_factory=lambda: f"t{secrets.token_hex(3)}")
+    #: If the user has given none, it goes by its first pane's.
+    name: str | None = None
+    root: Node
+    #: As a window last left them.
+    focus: str
+    zoomed: bool = False
+
+    @property
+    def panes(self) -> list[str]:
+        return layout.leaves(self.root)
+
+
+class Project(Model):
+    path: str
+    tabs: list[Tab] = []
+    #: The tab that a window last showed.
+    active: str | None = None
+
+    @property
+    def name(self) -> str:
+        return folder_name(self.path)
+
+    @property
+    def active_tab(self) -> Tab | None:
+        return next((t for t in self.tabs if t.id == self.active), next(iter(self.tabs), None))
+
+
+class SavedProject(Model):
+    project: Project
+    panes: list[PaneRecord]
+
+
+class Run(Model):
+    """What lasts from a start to `-quit`. The keeper holds it for each deck in turn."""
+
+    id: str = Field(default_factory=lambda: secrets.token_hex(8))
+    #: Whether saved projects have been opened, or passed over for `-new`.
+    begun: bool = False
+    #: From `-agent`.
+    agent: str | None = None
+    #: The size and colours of the terminal that was used last.
+    window: tuple[int, int] = (120, 40)
+    colors: dict[int, Rgb] = {}

@@ -1,0 +1,70 @@
+"""Waiting for a pane to reach a status or to show some text."""
+
+import asyncio
+import re
+import signal
+from collections.abc import Callable
+
+from flockdeck.client.errors import Failure
+from flockdeck.protocol.panes import PaneWait
+from flockdeck.terminal.reading import text_since
+from flockdeck.workspace.pane import Pane
+
+PAUSE_SECONDS = 0.02  # between looks at a pane that keeps printing
+SEARCH_SECONDS = 0.25  # of processor time; the deck does nothing else meanwhile
+
+
+async def wait_for(pane: Pane, request: PaneWait) -> None:
+    if bool(request.status) == (request.text is not None):
+        raise Failure("usage", "give either --status or --text")
+    shows_text = _text_test(pane, request.text) if request.text is not None else lambda: False
+    changed = asyncio.Event()
+
+    def watcher(_: Pane) -> None:
+        changed.set()
+
+    pane.watchers.add(watcher)
+    try:
+        async with asyncio.timeout(request.timeout):
+            while not (pane.status in request.status or shows_text()):
+                if pane.status == "exited":
+                    raise Failure(
+                        "exited", f"{pane.record.name} ended first: {pane.verdict.reason}"
+                    )
+                await changed.wait()
+                changed.clear()
+                if request.text is not None:
+                    await asyncio.sleep(PAUSE_SECONDS)
+    except TimeoutError:
+        message = f"gave up waiting; {pane.record.name} is {pane.status}"
+        raise Failure("timeout", message, {"status": pane.status}) from None
+    finally:
+        pane.watchers.discard(watcher)
+
+
+def _text_test(pane: Pane, text: str) -> Callable[[], bool]:
+    """Each look takes in the screen, and all that has scrolled off it since the last."""
+    try:
+        pattern = re.compile(text, re.MULTILINE)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise Failure("usage", f"--text is not a regular expression: {error}") from None
+    seen = pane.screen.history.end
+
+    def test() -> bool:
+        nonlocal seen
+        shown, seen = text_since(pane.screen, seen), pane.screen.history.end
+        return _search(pattern, shown)
+
+    return test
+
+
+def _search(pattern: re.Pattern[str], text: str) -> bool:
+    def give_up(*_: object) -> None:
+        raise Failure("limit", "the pattern takes too long to match; make it simpler")
+
+    signal.signal(signal.SIGVTALRM, give_up)
+    signal.setitimer(signal.ITIMER_VIRTUAL, SEARCH_SECONDS)
+    try:
+        return bool(pattern.search(text))
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
