@@ -51,10 +51,7 @@ def judge(evidence: Evidence) -> Verdict:
         return Verdict("starting", expires=STARTING_SECONDS - age)
     if verdict is None:
         return Verdict("unknown", "no rule matches" if agent.rules else "it reports no status")
-    return verdict._replace(
-        draft=bool(agent.draft and agent.draft.search(_without_dim(screen))),
-        background=bool(agent.background and agent.background.search(shown)),
-    )
+    return verdict._replace(draft=bool(agent.draft and agent.draft.search(_without_dim(screen))))
 
 
 def _reported(screen: Screen) -> Verdict | None:

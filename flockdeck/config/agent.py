@@ -44,5 +44,3 @@ class Agent(Section):
     rules: list[Rule] = []
     #: Matches the screen, dim text left out, while the input box holds something.
     draft: Pattern | None = None
-    #: Matches the screen while work goes on in the background of an idle agent.
-    background: Pattern | None = None

@@ -103,5 +103,5 @@ def _roomier_side(pane: Pane | None) -> Side:
 
 def _done(pane: Pane) -> bool:
     pane.look()
-    at_rest = pane.status == "idle" and not (pane.busy or pane.verdict.draft)
+    at_rest = pane.status == "idle" and not pane.verdict.draft
     return pane.exit_code == 0 or (bool(pane.record.agent) and at_rest)

@@ -67,11 +67,11 @@ def _starting_styles(style: Style, lines: list[str]) -> list[Style]:
     """The style at the start of each line, and after the last."""
     styles = [style]
     for line in lines:
-        last = line.rfind("\x1b")
-        if last >= 0 and line.startswith(("\x1b[0m", "\x1b[m"), last):
+        _, reset, tail = line.rpartition("\x1b[0m")
+        if reset:
             style = PLAIN
-        elif last >= 0:
-            for params in _styles(line):
+        if "\x1b" in tail:
+            for params in _styles(tail):
                 style = restyle(style, params)
         styles.append(style)
     return styles

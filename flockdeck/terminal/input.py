@@ -66,8 +66,14 @@ _color = re.compile(
 _BY_CHARACTER = {char: name for name, char in CHARACTERS.items()}
 _BY_LETTER = {letter: name for name, letter in LETTERS.items()}
 _BY_NUMBER = {number: name for name, number in NUMBERS.items()} | {
-    1: "home", 7: "home", 4: "end", 8: "end",
-    11: "f1", 12: "f2", 13: "f3", 14: "f4",
+    1: "home",
+    7: "home",
+    4: "end",
+    8: "end",
+    11: "f1",
+    12: "f2",
+    13: "f3",
+    14: "f4",
 }
 _KITTY_KEYS = range(57344, 63744)  # private use: the keypad, media keys, modifiers on their own
 _KITTY_KEYPAD = dict(

@@ -116,7 +116,7 @@ class Row:
             return self.wrap + (self.wrap < len(self.chars) and not self.chars[self.wrap])
         text = "".join(self.chars)
         end = len(self.chars) - (len(text) - len(text.rstrip(" ")))
-        if any(self.styles[end:]):
+        if self.styles[end:].count(PLAIN) < len(self.chars) - end:
             end = len(self.chars)
             while not self.styles[end - 1]:
                 end -= 1

@@ -9,7 +9,8 @@ import time
 from collections.abc import Callable
 
 MIN_READ, MAX_READ = 4096, 1 << 18
-TURN_SECONDS = 0.004  # how long one pane's output may hold the loop
+ECHO = 512  # output as short as this may answer a key, and is not kept waiting for more
+TURN_SECONDS = 0.004  # how long reading a pane may hold the loop, and drawing it as long again
 MAX_UNWRITTEN = 32 << 20
 
 
@@ -31,13 +32,14 @@ class Master:
     def read(self) -> bool:
         """Take one turn's worth of output, and say whether there was any."""
         parts, size = [], 0
+        deadline = time.perf_counter() + TURN_SECONDS
         try:
             while size < self._limit:
                 if not (part := os.read(self._descriptor, 65536)):
                     raise OSError  # macOS's way to say what Linux says with EIO
                 parts.append(part)
                 size += len(part)
-                if size < 512:  # an echo: do not keep it waiting
+                if size < ECHO or time.perf_counter() > deadline:
                     break
         except BlockingIOError:
             pass

@@ -39,8 +39,6 @@ class Verdict(NamedTuple):
     draft: bool = False
     #: What it waits for is an answer, not leave to do something.
     question: bool = False
-    #: It is idle, but something that it started still runs.
-    background: bool = False
     #: Look again after this long, even if nothing happens.
     expires: float | None = None
 
@@ -89,7 +87,7 @@ class Pane:
     @property
     def busy(self) -> bool:
         """Whether closing it would cut work off."""
-        return self.status in ("working", "waiting") or self.verdict.background
+        return self.status in ("working", "waiting")
 
     def foreground(self) -> int | None:
         return self._master.foreground() if self._master else None

@@ -1,0 +1,230 @@
+"""The real program, in a home of its own, as a user or a script would drive it."""
+
+import contextlib
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+
+from flockdeck.client.connection import address
+from tests.support.parts import need, until
+from tests.support.terminal import Terminal
+
+FLOCKDECK = str(Path(sys.executable).with_name("flockdeck"))
+
+
+class Refused(Exception):
+    pass
+
+
+def is_running(pid):
+    with contextlib.suppress(psutil.Error):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+class Deck:
+    def __init__(self, folder, home="home"):
+        self.folder = folder = folder.resolve()
+        self.project, self.home, self.fakes = folder / "demo", folder / home, folder / "fakes"
+        for made in (self.project, self.home, self.fakes, folder / "user"):
+            made.mkdir(parents=True)
+        self.program = FLOCKDECK
+        self.env = {
+            "HOME": str(folder / "user"),
+            "FLOCKDECK_HOME": str(self.home),
+            "PATH": "/usr/bin:/bin",
+            "SHELL": "/bin/sh",
+            "PS1": "ready> ",
+            "TERM": "xterm-256color",
+            "COLORTERM": "truecolor",
+            "LANG": "C.UTF-8",
+        }
+        self.fake_command = [
+            sys.executable,
+            str(Path(__file__).with_name("fake.py")),
+            str(self.fakes),
+        ]
+        self.configure()
+        self._terminals = []
+
+    def configure(self, top="", bottom=""):
+        """Write the config. `fake` is an agent in it, and the machine's own Claude is not."""
+        command = json.dumps([*self.fake_command, ["--model", "{model}"], "{prompt}"])
+        text = (
+            f"{top}\n[agents.fake]\ncommand = {command}\n[agents.claude]\n"
+            f'command = ["{self.folder}/claude", "{{prompt}}"]\n{bottom}'
+        )
+        (self.home / "config.toml").write_text(text)
+
+    @property
+    def run_folder(self):
+        return self.home / "state" / os.uname().nodename.partition(".")[0]
+
+    @property
+    def log(self):
+        path = self.run_folder / "deck.log"
+        return path.read_text() if path.exists() else ""
+
+    def run(self, *args, env=None, cwd=None):
+        return subprocess.run(
+            [self.program, *map(str, args)],
+            env=self.env | (env or {}),
+            cwd=cwd or self.project,
+            capture_output=True,
+            text=True,
+            stdin=subprocess.DEVNULL,
+        )
+
+    def ok(self, *args, **options):
+        done = self.run(*args, **options)
+        assert done.returncode == 0, done.stderr + done.stdout + self.log
+        return done.stdout
+
+    def json(self, *args, **options):
+        return json.loads(self.ok(*args, "--json", **options))
+
+    def start(self, *flags, **options):
+        self.ok("-detach", "-shell", *flags, **options)
+        return self
+
+    def connect(self):
+        connection = socket.socket(socket.AF_UNIX)
+        with address(str(self.run_folder / "deck.sock")) as name:
+            connection.connect(name)
+        return connection
+
+    def call(self, op, project=None, **params):
+        """Over the socket, which is far quicker than starting a command."""
+        with self.connect() as connection, connection.makefile() as replies:
+            request = {"op": op, "params": params, "project": project, "cwd": str(self.project)}
+            connection.sendall(json.dumps(request).encode() + b"\n")
+            reply = json.loads(replies.readline())
+        if "error" in reply:
+            raise Refused(f"{reply['error']['code']}: {reply['error']['message']}")
+        return reply["result"]
+
+    def panes(self):
+        return self.call("pane.list")
+
+    def pane(self, wanted):
+        return next(pane for pane in self.panes() if wanted in (pane["pane"], pane["name"]))
+
+    def until_pane(self, wanted, **fields):
+        until(lambda: fields.items() <= self.pane(wanted).items(), lambda: self.pane(wanted))
+
+    def read(self, pane, **options):
+        return "\n".join(self.call("pane.read", pane=pane, **options)["lines"])
+
+    def see(self, pane, text):
+        until(lambda: text in self.read(pane, unwrapped=True), lambda: self.read(pane))
+
+    def type(self, pane, line):
+        self.call("pane.send", pane=pane, text=f"{line}\r")
+
+    def fake(self, **params):
+        return Fake(self, self.call("pane.new", agent="fake", **params)["pane"])
+
+    def terminal(self, command, env=None, cwd=None, **options):
+        terminal = Terminal(command, env=self.env | (env or {}), cwd=cwd or self.project, **options)
+        self._terminals.append(terminal)
+        return terminal
+
+    def attach(self, *flags, **options):
+        window = self.terminal([self.program, *flags], **options)
+        window.until(lambda: window.screen.alternate and window.lines[-1])
+        return window
+
+    def attach_to_fake(self, **options):
+        """A window whose only pane is a fake agent."""
+        window = self.attach("-agent", "fake", **options)
+        return window, Fake(self, self.panes()[0]["pane"])
+
+    def git_init(self):
+        subprocess.run([need("git"), "init", "-q", "-b", "main", self.project], check=True)
+
+    def close(self):
+        for terminal in self._terminals:
+            terminal.close()
+        with contextlib.suppress(OSError, ValueError, Refused):
+            status = self.call("deck.quit")
+            try:
+                until(lambda: not is_running(status["keeper_pid"]))
+            except AssertionError:
+                os.kill(status["keeper_pid"], signal.SIGKILL)
+                os.kill(status["pid"], signal.SIGKILL)
+                raise
+
+
+class Fake:
+    def __init__(self, deck, pane):
+        self.deck, self.pane = deck, pane
+        self._base = deck.fakes / pane
+        self._taken = 0
+        started = until(self._results, lambda: deck.read(pane))[0]
+        self.argv, self.env = started["argv"], started["env"]
+
+    def _results(self):
+        path = self._base.with_suffix(".results")
+        lines = path.read_text().split("\n")[:-1] if path.exists() else []
+        return [json.loads(line) for line in lines]
+
+    def _order(self, **order):
+        with self._base.with_suffix(".pipe").open("w") as pipe:
+            print(json.dumps(order), file=pipe)
+
+    def _do(self, **order):
+        before = len(self._results())
+        self._order(**order)
+        return until(lambda: self._results()[before:])[0]
+
+    def print(self, text):
+        self._do(output=(text if isinstance(text, bytes) else text.encode()).hex())
+
+    def set(self, escapes):
+        """Print them, and wait until the deck has read them."""
+        self.print(escapes + "\x1b[5n")
+        until(lambda: self.input.endswith(b"\x1b[0n"), lambda: self.input)
+        self.forget()
+
+    def report(self, fields, status):
+        self.print(f"\x1b]7501;state={fields}\x1b\\")
+        self.deck.until_pane(self.pane, status=status)
+
+    def run(self, *args):
+        """Run a command as the agent. Returns its exit status, output and errors."""
+        return self._do(run=list(map(str, args)))
+
+    def flockdeck(self, command, *args):
+        """A command's JSON; the first argument may be two words."""
+        return json.loads(self.run("flockdeck", *command.split(), "--json", *args)[1])
+
+    def spawn(self, *args):
+        return Fake(self.deck, self.flockdeck("spawn", "-agent", "fake", *args)["pane"])
+
+    def exit(self, status):
+        self._order(exit=status)
+        self.deck.until_pane(self.pane, status="exited")
+
+    @property
+    def raw_input(self):
+        return self._base.with_suffix(".log").read_bytes()[self._taken :]
+
+    @property
+    def input(self):
+        return self.raw_input.replace(b"<resized>", b"")
+
+    def forget(self):
+        self._taken += len(self.raw_input)
+
+    def expect(self, text):
+        """All that it has had since the last time is exactly this."""
+        wanted = text if isinstance(text, bytes) else text.encode()
+        until(lambda: len(self.input) >= len(wanted), lambda: self.input[-500:])
+        assert self.input == wanted
+        self.forget()

@@ -1,0 +1,35 @@
+"""Finding the real programs that tests use, and waiting for them."""
+
+import os
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+NODE_MODULES = ROOT / ".tools" / "node_modules"
+
+
+def absent(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def need(program):
+    path = shutil.which(program, path=f"{os.environ['PATH']}:/usr/sbin:/sbin")
+    return path or absent(f"{program} is not installed")
+
+
+def need_package(name):
+    need("node")
+    path = NODE_MODULES / name
+    return path if path.exists() else absent(f"{name} is not installed; `make e2e` installs it")
+
+
+def until(condition, describe=lambda: "", seconds=30):
+    """Wait for a true value, and return it."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting\n{describe()}"
+        time.sleep(0.01)
+    return value

@@ -1,0 +1,54 @@
+from tests.support.terminal import PREFIX
+
+
+def test_every_control_key_but_the_prefix_reaches_the_pane(deck):
+    window, fake = deck.attach_to_fake()
+    keys = "".join(map(chr, range(1, 27))).replace(PREFIX, "") + "\x1b[Z\x1b\x1b"
+    window.type(keys)
+    fake.expect(keys)
+    window.type(b"\xff" + "日本".encode())
+    fake.expect(b"\xff" + "日本".encode())
+
+
+def test_the_prefix_twice_sends_it_once_in_any_encoding(deck):
+    window, fake = deck.attach_to_fake()
+    window.type(PREFIX * 2, "\x1b[113;5u" * 2, "\x1b[27;5;113~" * 2, ".")
+    fake.expect(PREFIX * 3 + ".")
+
+
+def test_shift_enter_arrives_in_the_form_that_the_pane_asked_for(deck):
+    window, fake = deck.attach_to_fake()
+    for asked, sent in [("", "\r"), ("\x1b[>4;2m", "\x1b[27;2;13~"), ("\x1b[>1u", "\x1b[13;2u")]:
+        fake.set(asked)
+        window.type("\x1b[13;2u", "\x1b[27;2;13~", "\r\n")
+        fake.expect(sent * 2 + "\r\n")
+
+
+def test_a_paste_arrives_whole_with_markers_only_if_asked_for(deck):
+    window, fake = deck.attach_to_fake()
+    for asked, sent in [("", "{}"), ("\x1b[?2004h", "\x1b[200~{}\x1b[201~")]:
+        fake.set(asked)
+        for chunk in ("\x1b[200~a\n", f"\n{PREFIX}db\x1b[2"):
+            window.type(chunk)
+            fake.set("")  # a round trip through the deck, which has sent nothing yet
+        window.type("01~")
+        fake.expect(sent.format(f"a\n\n{PREFIX}db"))
+
+
+def test_a_paste_of_megabytes_is_not_cut(deck):
+    window, fake = deck.attach_to_fake()
+    text = "".join(f"line {n} é\n" for n in range(200_000))
+    window.type(f"\x1b[200~{text}\x1b[201~")
+    fake.expect(text)
+
+
+def test_the_mouse_focuses_a_pane_and_reaches_it_in_its_own_coordinates(deck):
+    window = deck.attach("-shell", size=(101, 30))
+    fake = deck.fake(split="right")
+    fake.set("\x1b[?1002;1006;1004h")
+    window.see("─ ◇ fake")
+    window.drag((53, 5), (0, 0))
+    fake.expect("\x1b[I\x1b[<0;3;4M\x1b[<32;1;1M\x1b[<0;1;1m")
+    window.type("\x1b[O\x1b[I")
+    window.click(3, 5)
+    fake.expect("\x1b[O\x1b[I\x1b[O")
