@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test check e2e bench
+.PHONY: run test check e2e bench screenshot
 
 run: .venv/run.done
 	@$(BIN)/flockdeck $(ARGS)
@@ -21,6 +21,9 @@ e2e: .venv/dev.done $(if $(shell command -v npm),.tools/done)
 
 bench: .venv/dev.done
 	$(BIN)/python -m tests.bench $(ARGS)
+
+screenshot: .venv/dev.done .tools/done
+	$(BIN)/python -m tests.screenshot $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

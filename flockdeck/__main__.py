@@ -1,20 +1,20 @@
 """The `flockdeck` command."""
 
+import os
 import sys
 
 from flockdeck.client.errors import Failure, report
+from flockdeck.client.start import COMPLETE, Options, start
 
 
 def main() -> None:
     try:
-        if len(sys.argv) > 1:
-            from flockdeck.cli.main import run
+        if len(sys.argv) == 1 and COMPLETE not in os.environ:
+            # Attaching is the commonest use, and it should not wait for typer to load.
+            sys.exit(start(Options.from_environment()))
+        from flockdeck.cli.main import run
 
-            sys.exit(run(sys.argv[1:]))
-        # Attaching is the commonest use, and it should not wait for typer to load.
-        from flockdeck.client.start import Options, start
-
-        sys.exit(start(Options.from_environment()))
+        sys.exit(run(sys.argv[1:]))
     except Failure as failure:
         sys.exit(report(failure))
     except KeyboardInterrupt:

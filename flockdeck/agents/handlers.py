@@ -5,6 +5,7 @@ import os
 from flockdeck.agents.programs import Programs
 from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
+from flockdeck.config.files import plain
 from flockdeck.protocol.panes import PaneInfo, PaneNew, Side
 from flockdeck.protocol.registry import Caller, handler
 from flockdeck.workspace import reach, restore
@@ -20,7 +21,8 @@ class Opener:
     @handler
     async def new(self, caller: Caller, request: PaneNew) -> PaneInfo:
         workspace = self.workspace
-        if request.agent and request.command:
+        command = ["/bin/sh", "-c", request.script] if request.script else request.command
+        if sum(map(bool, (request.agent, request.command, request.script))) > 1:
             raise Failure("usage", "give an agent or a command, not both")
         async with workspace.changing:
             if caller.project:
@@ -31,18 +33,20 @@ class Opener:
                 if beside
                 else reach.project_of(workspace, caller)
             )
-            agent = request.agent
-            if (request.prompt or request.model) and not (agent or request.command):
+            agent = request.agent and plain(request.agent)
+            if (request.prompt or request.model) and not (agent or command):
                 agent = self.programs.default_agent()
             record = PaneRecord(
-                name=request.name or self.free_name(project, agent, request.command),
+                name=request.name or self.free_name(project, agent, command),
                 project=project.path,
                 cwd=os.path.realpath(os.path.join(caller.cwd or project.path, request.cwd))
                 if request.cwd
                 else project.path,
                 agent=agent,
                 model=request.model,
-                command=request.command,
+                command=command,
+                users_own=not (agent or request.command),
+                passing=request.passing,
                 env=request.env,
                 size=request.size or (80, 24),
                 pinned=bool(request.size),
@@ -84,5 +88,7 @@ class Opener:
                 lines = ("No agent to start, so here is a shell.", f"{one_line(failure.message)}.")
                 greeting = "".join(f"\x1b[2m{line}\x1b[m\r\n" for line in (*lines, ""))
         name = self.free_name(project, agent, [])
-        record = PaneRecord(name=name, project=project.path, cwd=project.path, agent=agent)
+        record = PaneRecord(
+            name=name, project=project.path, cwd=project.path, agent=agent, users_own=not agent
+        )
         await self.workspace.open_pane(record, greeting=greeting)

@@ -76,4 +76,5 @@ class Programs:
             if leader and leader != pane.pid:
                 agent = self.agent_of(leader)
                 job = next(iter(processes.program_names(leader)), "a job")
-        return status.judge(status.Evidence(pane.screen, agent, time.time() - pane.started, job))
+        evidence = status.Evidence(pane.screen, agent, time.time() - pane.started, job)
+        return status.judge(evidence)._replace(agent=bool(agent))

@@ -8,6 +8,7 @@ from pydantic_core import to_jsonable_python
 from typer import Argument, Option
 
 from flockdeck.cli.syntax import Context
+from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
 from flockdeck.protocol.client import Client
 from flockdeck.protocol.operation import Operation, Result
@@ -16,7 +17,23 @@ Json = Annotated[bool, Option("--json", help="Print the data alone, as JSON.")]
 RequestId = Annotated[
     str | None, Option(metavar="ID", help="The same id again returns the first result.")
 ]
-PaneName = Annotated[str, Argument(metavar="PANE", help="A pane's id, or its unique name.")]
+Force = Annotated[bool, Option("--force", help="Even if it is still working.")]
+
+
+def pane_names() -> list[str]:
+    """For the shell to complete."""
+    from flockdeck.protocol.panes import PaneList
+
+    try:
+        return [word for pane in call(PaneList()) for word in (pane.name, pane.pane)]
+    except Failure:
+        return []
+
+
+PaneName = Annotated[
+    str,
+    Argument(metavar="PANE", help="A pane's id, or its unique name.", autocompletion=pane_names),
+]
 
 
 def call(request: Operation[Result], request_id: str | None = None) -> Result:

@@ -1,13 +1,14 @@
 """Commands for the deck as a whole."""
 
 import json
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
 from flockdeck.cli.calls import Json, call, show, table
 from flockdeck.cli.syntax import Commands, Context
 from flockdeck.client.errors import Failure
+from flockdeck.client.start import COMPLETE
 from flockdeck.protocol.client import Client
 from flockdeck.protocol.deck import DeckEvents, DeckRestart, DeckStatus
 
@@ -50,6 +51,14 @@ def restart(as_json: Json = False) -> None:
             if failure.code != "disconnected":
                 raise
     show(as_json, deck, [f"The deck is running again, as process {deck.pid}."])
+
+
+@app.add("completion")
+def completion(shell: Literal["bash", "zsh", "fish"]) -> None:
+    """Print the script that completes flockdeck's commands in a shell."""
+    from typer.completion import get_completion_script
+
+    print(get_completion_script(prog_name="flockdeck", complete_var=COMPLETE, shell=shell))
 
 
 @app.add("help")

@@ -15,18 +15,23 @@ from flockdeck import __version__
 from flockdeck.cli.syntax import Commands, Context, normalise
 from flockdeck.client.errors import Failure, report
 from flockdeck.client.paths import Paths
+from flockdeck.client.start import COMPLETE, Options, start
 from flockdeck.protocol.operation import explain
 
 #: Each command, and the module in this folder whose `app` declares it.
 COMMANDS = {
     "pane": "pane",
+    "tab": "tab",
+    "project": "project",
     "spawn": "team",
     "team": "team",
     "close": "team",
     "agents": "agents",
+    "config": "config",
     "status": "deck",
     "events": "deck",
     "restart": "deck",
+    "completion": "deck",
     "help": "deck",
 }
 
@@ -95,12 +100,14 @@ def root(
 
         print("The deck has stopped." if stop(Paths()) else "No deck is running.")
     else:
-        from flockdeck.client.start import Options, start
-
         raise typer.Exit(start(Options.from_environment()._replace(**given)))
 
 
 def run(args: list[str]) -> int:
+    if COMPLETE in os.environ:
+        from typer.completion import completion_init
+
+        completion_init()
     try:
         try:
             status = app(args, prog_name="flockdeck", standalone_mode=False)

@@ -4,16 +4,15 @@ import os
 import time
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from flockdeck.cli import syntax
-from flockdeck.cli.calls import Json, PaneName, RequestId, call, show, table
+from flockdeck.cli.calls import Force, Json, PaneName, RequestId, call, pane_names, show, table
 from flockdeck.client.errors import Failure
 from flockdeck.protocol import panes as ops
+from flockdeck.protocol.layout import PaneMove, PaneSwap
 
 app = syntax.Commands(name="pane", help="Open, read, type in and close panes.")
-
-Force = Annotated[bool, Option("--force", help="Even if it is still working.")]
 
 
 @app.add("new", free_text=True)
@@ -67,10 +66,11 @@ def read(
     lines: Annotated[int | None, Option(metavar="N", help="The last N, history included.")] = None,
     ansi: Annotated[bool, Option("--ansi", help="Keep colours and links.")] = False,
     unwrapped: Annotated[bool, Option("--unwrapped", help="Join soft-wrapped rows.")] = False,
+    erased: Annotated[bool, Option("--erased", help="What was cleared from history.")] = False,
     as_json: Json = False,
 ) -> None:
     """Print a pane's screen."""
-    text = call(ops.PaneRead(pane=pane, lines=lines, ansi=ansi, unwrapped=unwrapped))
+    text = call(ops.PaneRead(pane=pane, lines=lines, ansi=ansi, unwrapped=unwrapped, erased=erased))
     show(as_json, text, text.lines)
 
 
@@ -117,6 +117,76 @@ def wait(
         except Failure as failure:
             if failure.code != "disconnected":  # else the deck is restarting
                 raise
+
+
+@app.add("broadcast")
+def broadcast(
+    text: Annotated[str, Argument(metavar="TEXT")],
+    panes: Annotated[list[str], Argument(metavar="PANE...", autocompletion=pane_names)],
+    request_id: RequestId = None,
+    as_json: Json = False,
+) -> None:
+    """Send one prompt to several panes."""
+    results = call(ops.PaneBroadcast(text=text, panes=panes), request_id)
+    rows = [(r.pane, r.name, "sent" if r.sent else f"not sent: {r.reason}") for r in results]
+    show(as_json, results, table(rows))
+    if not all(result.sent for result in results):
+        raise Exit(1)
+
+
+@app.add("focus")
+def focus(pane: PaneName, as_json: Json = False) -> None:
+    """Show a pane in the window."""
+    show(as_json, call(ops.PaneFocus(pane=pane)))
+
+
+@app.add("rename")
+def rename(pane: PaneName, name: str, as_json: Json = False) -> None:
+    """Give a pane another name."""
+    show(as_json, call(ops.PaneRename(pane=pane, name=name)))
+
+
+@app.add("resize")
+def resize(
+    pane: PaneName, size: Annotated[str, Argument(metavar="120x40")], as_json: Json = False
+) -> None:
+    """Set a pane's size, until a window types there."""
+    show(as_json, call(ops.PaneResize(pane=pane, size=syntax.size(size))))
+
+
+@app.add("swap")
+def swap(pane: PaneName, other: PaneName, as_json: Json = False) -> None:
+    """Make two panes change places."""
+    show(as_json, call(PaneSwap(pane=pane, other=other)))
+
+
+@app.add("move")
+def move(
+    pane: PaneName,
+    tab: Annotated[str | None, Argument(metavar="[TAB]", help="By default, a new one.")] = None,
+    split: Annotated[ops.Side | None, Option(help="Where it goes in that tab.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Move a pane to another tab."""
+    show(as_json, call(PaneMove(pane=pane, tab=tab, split=split)))
+
+
+@app.add("lock")
+def lock(pane: PaneName, as_json: Json = False) -> None:
+    """Keep a pane, its tab and its project from being closed."""
+    show(as_json, call(ops.PaneLock(pane=pane)))
+
+
+@app.add("unlock")
+def unlock(pane: PaneName, as_json: Json = False) -> None:
+    """Undo a lock."""
+    show(as_json, call(ops.PaneLock(pane=pane, locked=False)))
+
+
+@app.add("clear")
+def clear(pane: PaneName, as_json: Json = False) -> None:
+    """Forget a pane's history."""
+    show(as_json, call(ops.PaneClear(pane=pane)))
 
 
 @app.add("restart")

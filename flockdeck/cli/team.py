@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from flockdeck.cli.calls import Json, RequestId, call, show, table
+from flockdeck.cli.calls import Force, Json, RequestId, call, show, table
 from flockdeck.cli.syntax import Commands
 from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
@@ -53,7 +53,7 @@ def team(as_json: Json = False) -> None:
 @app.add("close")
 def close(
     pane: Annotated[str | None, Argument(metavar="PANE", help="The id that spawn printed.")] = None,
-    force: Annotated[bool, Option("--force", help="Even if it is still working.")] = False,
+    force: Force = False,
     finished: Annotated[
         bool, Option("--finished", help="Every idle agent and every pane that exited cleanly.")
     ] = False,

@@ -12,6 +12,8 @@ from flockdeck.client.errors import Failure, warn
 from flockdeck.client.paths import Paths
 from flockdeck.client.text import one_line
 
+#: Set by a shell that is asking how to complete a command line.
+COMPLETE = "_FLOCKDECK_COMPLETE"
 #: The variable that stands for each option.
 VARIABLES = {
     "folder": "FLOCKDECK_DIR",

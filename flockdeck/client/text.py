@@ -12,3 +12,9 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     return printable(text).strip()
+
+
+def as_lines(text: str) -> str:
+    """With its line breaks and tabs, but nothing that could end a paste or pass for a key."""
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    return "\n".join("\t".join(map(printable, line.split("\t"))) for line in lines)

@@ -1,10 +1,12 @@
 """Reading the TOML that people edit, with errors that name the file and the line or key."""
 
 import tomllib
+import unicodedata
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from flockdeck.client.errors import Failure
 from flockdeck.protocol.operation import explain
@@ -18,6 +20,18 @@ class Section(BaseModel):
     # Unknown keys are kept and named, not refused: the file may serve a newer flockdeck too.
     model_config = ConfigDict(extra="allow", defer_build=True)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _however_spelt(cls, data: object) -> object:
+        """`Team-Panel` is `team_panel`."""
+        if not isinstance(data, dict):
+            return data
+        tidy: dict[str, Any] = {}
+        for key, value in data.items():
+            known = plain(key).replace("-", "_").replace(" ", "_")
+            tidy = overlay(tidy, {known if known in cls.model_fields else key: value})
+        return tidy
+
     def unknown_keys(self) -> list[str]:
         found = list(self.model_extra or ())
         for name in type(self).model_fields:
@@ -28,6 +42,18 @@ class Section(BaseModel):
                     place = f"{name}.{key}".rstrip(".")
                     found += [f"{place}.{unknown}" for unknown in section.unknown_keys()]
         return found
+
+
+def plain(name: str) -> str:
+    """A name without what people vary by accident: case, spaces round it, the form of accents."""
+    return unicodedata.normalize("NFC", name).strip().casefold()
+
+
+def note_unknown(section: Section, path: Path, notes: list[str]) -> None:
+    for key in section.unknown_keys():
+        near = get_close_matches(key, type(section).model_fields, 1)
+        hint = f"; did you mean `{near[0]}`?" if near else ""
+        notes.append(f"{path}: `{key}` is not known, and is ignored{hint}")
 
 
 def bad_file(path: Path, fault: str) -> Failure:
@@ -64,7 +90,8 @@ def shipped(kind: str) -> Path:
 def named_files(kind: str, folder: Path) -> dict[str, Path]:
     """Themes or keymaps by name. The user's own hide ours."""
     places = (shipped(kind), folder / kind)
-    return {path.stem.lower(): path for place in places for path in sorted(place.glob("*.toml"))}
+    paths = (path for place in places for path in sorted(place.glob("*.[tT][oO][mM][lL]")))
+    return {plain(path.stem): path for path in paths}
 
 
 def read_named(kind: str, name: str, folder: Path) -> list[tuple[Path, dict[str, Any]]]:
@@ -72,16 +99,16 @@ def read_named(kind: str, name: str, folder: Path) -> list[tuple[Path, dict[str,
     files, chain = named_files(kind, folder), list[tuple[Path, dict[str, Any]]]()
     wanted: object = name
     while wanted is not None:
-        path = files.get(str(wanted).strip().lower())
+        path = files.get(plain(str(wanted)).removesuffix(".toml"))
         if chain and path == chain[0][0]:  # a user's file that extends ours of the same name
-            path = shipped(kind) / path.name.lower()
+            path = shipped(kind) / plain(path.name)
         if path is None or not path.exists():
             fault = f"there is no {kind[:-1]} {wanted!r}; choose from {', '.join(sorted(files))}"
             raise bad_file(chain[0][0], fault) if chain else Failure("bad_config", fault)
         if path in dict(chain):
             raise bad_file(chain[0][0], "`extends` goes round in a circle")
         data = read_toml(path)
-        wanted = data.pop("extends", None)
+        wanted = next((data.pop(key) for key in list(data) if plain(key) == "extends"), None)
         chain.insert(0, (path, data))
     return chain
 

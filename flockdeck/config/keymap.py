@@ -1,11 +1,34 @@
 """A keymap's file. Which keys and actions there are is the window's to say."""
 
-from flockdeck.config.files import Section
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Discriminator, Tag
+
+from flockdeck.config.files import Section, plain
+from flockdeck.protocol.operation import Argument
+
+
+class Script(Section):
+    """A shell command for a key to run, in a pane of its own."""
+
+    run: Argument
+    open: Annotated[
+        Literal["tab", "right", "down", "background"], BeforeValidator(lambda v: plain(str(v)))
+    ] = "tab"
+    #: Leave the pane open even when the command has succeeded.
+    keep: bool = False
+
+
+#: An action's name, `none`, or a script.
+Binding = Annotated[
+    Annotated[str, Tag("str")] | Annotated[Script, Tag("[script]")],
+    Discriminator(lambda value: "[script]" if isinstance(value, dict | Script) else "str"),
+]
 
 
 class KeymapFile(Section):
     #: `none` for a keymap that has no prefix.
     prefix: str | None = None
-    #: Each table maps a key to an action's name, or to `none`.
-    after_prefix: dict[str, str] = {}
-    direct: dict[str, str] = {}
+    after_prefix: dict[str, Binding] = {}
+    direct: dict[str, Binding] = {}
+    copy_mode: dict[str, str] = {}

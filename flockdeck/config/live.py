@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from flockdeck.client.errors import Failure
-from flockdeck.config.settings import Settings, load_settings
+from flockdeck.config.files import read_toml
+from flockdeck.config.settings import Settings, load_settings, with_setting
 
 T = TypeVar("T")
 
@@ -15,7 +16,7 @@ Loader = Callable[[Settings, Path, list[str]], T]
 
 class Live(Generic[T]):
     def __init__(self, load: Loader[T], value: T) -> None:
-        self._load = load
+        self.load = load
         self.value = value
         self.error: Failure | None = None
         self.notes: list[str] = []
@@ -23,7 +24,7 @@ class Live(Generic[T]):
     def reload(self, settings: Settings, folder: Path) -> None:
         self.error, self.notes = None, []
         try:
-            self.value = self._load(settings, folder, self.notes)
+            self.value = self.load(settings, folder, self.notes)
         except Failure as failure:
             self.error = failure
 
@@ -54,6 +55,21 @@ class Config:
         part.reload(self.settings, self.folder)
         self._parts.append(part)
         return part
+
+    def check(self, key: str, value: object) -> dict[str, Any]:
+        """What settings.toml would hold with this change, if all would still load."""
+        chosen = with_setting(read_toml(self.folder / "settings.toml"), key, value)
+        settings = load_settings(self.folder, [], chosen)
+        unknown = [name for name in settings.unknown_keys() if f"{key}.".startswith(f"{name}.")]
+        if unknown and value is not None:
+            raise Failure("not_found", f"there is no setting {key!r}; see `flockdeck config list`")
+        for part in self._parts[1:]:
+            try:
+                part.load(settings, self.folder, [])
+            except Failure as failure:
+                if not (part.error and part.error.message == failure.message) and value is not None:
+                    raise
+        return chosen
 
     def reload(self) -> None:
         for part in self._parts:

@@ -6,44 +6,51 @@ The user writes the first. We write the second, and so never rewrite a file with
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import tomli_w
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from flockdeck.client.errors import Failure
 from flockdeck.client.paths import open_private
 from flockdeck.config.agent import Agent
-from flockdeck.config.files import Section, overlay, read_toml, validate
+from flockdeck.config.files import Section, note_unknown, overlay, plain, read_toml, validate
 from flockdeck.protocol.operation import Argument
+
+Id = Annotated[str, AfterValidator(plain)]
 
 
 class Defaults(Section):
-    agent: str | None = None
+    agent: Id | None = None
 
 
 class Settings(Section):
-    keymap: str = "default"
-    theme: str = "terminal"
+    keymap: Id = "default"
+    theme: Id = "terminal"
     #: By default, $SHELL.
     shell: list[Argument] = []
     history: int = Field(default=10_000, ge=0, le=1_000_000)
+    mouse: bool = True
     #: Whether a new window shows the Team panel.
     team_panel: bool = False
     defaults: Defaults = Defaults()
-    agents: dict[str, Agent] = {}
+    agents: dict[Id, Agent] = {}
 
 
-def load_settings(folder: Path, notes: list[str]) -> Settings:
+def load_settings(folder: Path, notes: list[str], over: dict[str, Any] | None = None) -> Settings:
+    """`over` stands in for settings.toml, to try a change before it is written."""
     written, chosen = folder / "config.toml", folder / "settings.toml"
-    under, over = read_toml(written), read_toml(chosen)
-    for key in validate(Settings, under, written).unknown_keys():
-        notes.append(f"{written}: `{key}` is not a setting, and is ignored")
-    values = dict(flatten(under))
-    for key, value in flatten(over):
-        if values.get(key, value) != value:
-            notes.append(f"{written}: `{key}` is overridden in settings.toml")
-    return validate(Settings, overlay(under, over), chosen)
+    under, over = read_toml(written), read_toml(chosen) if over is None else over
+    theirs, ours = validate(Settings, under, written), validate(Settings, over, chosen)
+    note_unknown(theirs, written, notes)
+    note_unknown(ours, chosen, notes)
+    values, overriding = (s.model_dump(mode="json", exclude_unset=True) for s in (theirs, ours))
+    before = dict(flatten(values))
+    for key, value in flatten(overriding):
+        if before.get(key, value) != value:
+            undo = f"`flockdeck config unset {key}` undoes it"
+            notes.append(f"{written}: `{key}` is overridden, so not {before[key]!r}; {undo}")
+    return validate(Settings, overlay(values, overriding), chosen)
 
 
 def flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import PositiveInt
+from pydantic import JsonValue, PositiveInt
 
 from flockdeck.protocol.operation import Argument, Model, Operation
 
@@ -69,6 +69,14 @@ class DeckEvents(Operation[None]):
 
     op = "deck.events"
     open_to_agents = True
+
+
+class ConfigSet(Operation[None]):
+    """Set a dotted key in settings.toml, or with no value, remove it."""
+
+    op = "config.set"
+    key: str
+    value: JsonValue = None
 
 
 class WindowAttach(Operation[None]):

@@ -48,6 +48,10 @@ class PaneNew(Operation[PaneInfo]):
     agent: str | None = None
     model: Argument | None = None
     command: list[Argument] = []
+    #: A line for /bin/sh, which runs with the user's rights.
+    script: Argument | None = None
+    #: Close the pane once its program has succeeded.
+    passing: bool = False
     prompt: Argument = ""
     name: Name | None = None
     cwd: Argument | None = None
@@ -70,6 +74,8 @@ class PaneRead(Operation[PaneText]):
     lines: int | None = Field(default=None, ge=1)
     ansi: bool = False
     unwrapped: bool = False
+    #: Read what programs have cleared from its history instead.
+    erased: bool = False
 
 
 class PaneSend(Operation[PaneInfo]):
@@ -111,12 +117,52 @@ class PaneRestart(Operation[PaneInfo]):
     force: bool = False
 
 
-class PaneMoveBorder(Operation[None]):
-    """Move the nearest border that lies across `direction` by some cells."""
+class PaneFocus(Operation[PaneInfo]):
+    """Show it in the caller's window, or in the one that was last typed in."""
 
-    op = "pane.move_border"
+    op = "pane.focus"
     pane: str
-    direction: Direction
-    cells: int = Field(default=1, ge=1, le=1000)
-    #: The size of the tab in which cells are counted.
-    area: Size
+
+
+class PaneRename(Operation[PaneInfo]):
+    op = "pane.rename"
+    pane: str
+    name: Name
+
+
+class PaneResize(Operation[PaneInfo]):
+    """Give it a size, which holds until a window types there."""
+
+    op = "pane.resize"
+    pane: str
+    size: Size
+
+
+class PaneLock(Operation[PaneInfo]):
+    """While it is locked, neither it nor its tab or project can be closed."""
+
+    op = "pane.lock"
+    pane: str
+    locked: bool = True
+
+
+class PaneClear(Operation[PaneInfo]):
+    """Forget its history, and what programs have cleared from it."""
+
+    op = "pane.clear"
+    pane: str
+
+
+class Delivery(Model):
+    pane: str
+    name: str
+    sent: bool
+    reason: str = ""
+
+
+class PaneBroadcast(Operation[list[Delivery]]):
+    """Paste a prompt into each pane and press Enter, but not into a dialog or a draft."""
+
+    op = "pane.broadcast"
+    panes: list[str] = Field(min_length=1, max_length=1000)
+    text: str = Field(min_length=1)

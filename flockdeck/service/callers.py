@@ -67,7 +67,7 @@ class Callers:
 
     def _is_user(self, pane: Pane, lineage: list[int]) -> bool:
         """In a shell that the user opened, unless an agent runs there."""
-        if not (pane.record.is_shell and pane.record.by_user):
+        if not pane.record.users_own:
             return False
         inside = lineage[: lineage.index(pane.pid) + 1] if pane.pid in lineage else lineage
         # The first is the caller itself, whose own arguments may well name an agent.

@@ -7,15 +7,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
 
+from flockdeck.agents.broadcast import Broadcaster
 from flockdeck.agents.handlers import Opener
 from flockdeck.agents.programs import Programs
 from flockdeck.client.paths import Paths
+from flockdeck.config.handlers import ConfigHandlers, watch
 from flockdeck.config.live import Config
-from flockdeck.config.watch import watch
 from flockdeck.protocol.events import Bus
 from flockdeck.protocol.registry import Registry
 from flockdeck.service.callers import Callers
 from flockdeck.service.handlers import DeckHandlers
+from flockdeck.service.projects import ProjectHandlers
 from flockdeck.service.server import Server
 from flockdeck.store.database import Database
 from flockdeck.store.receipts import Receipts
@@ -24,6 +26,7 @@ from flockdeck.team.handlers import TeamHandlers
 from flockdeck.workspace import keeper, link, restore
 from flockdeck.workspace.environment import Environment
 from flockdeck.workspace.launcher import Launcher
+from flockdeck.workspace.layout_handlers import LayoutHandlers
 from flockdeck.workspace.link import KeeperLink, Message
 from flockdeck.workspace.pane_handlers import PaneHandlers
 from flockdeck.workspace.records import Run
@@ -56,6 +59,10 @@ class Deck:
             DeckHandlers(self),
             PaneHandlers(self.workspace),
             TeamHandlers(self.workspace, self.opener),
+            LayoutHandlers(self.workspace),
+            ProjectHandlers(self.workspace, self.opener),
+            ConfigHandlers(self.config, self.bus),
+            Broadcaster(self.workspace),
             self.opener,
         )
         self.windows: list[Attached] = []

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from flockdeck import __version__
 from flockdeck.client.errors import Failure
+from flockdeck.config.files import plain
 from flockdeck.protocol import deck as ops
 from flockdeck.protocol.deck import DeckInfo, Opened
 from flockdeck.protocol.events import Event
@@ -61,10 +62,11 @@ class DeckHandlers:
     @handler
     async def open(self, caller: Caller, request: ops.DeckOpen) -> Opened:
         workspace, run = self.workspace, self.workspace.run
-        path, notes = os.path.realpath(request.path), self.deck.problems
+        path = os.path.realpath(request.path)
+        notes = [] if request.size else self.deck.problems  # a window shows them itself
         async with workspace.changing:
             if request.agent:
-                self._use_agent(request.agent)
+                self._use_agent(plain(request.agent))
             if request.size and not self.deck.windows:
                 run.window = request.size
             if request.new and path in workspace.projects:

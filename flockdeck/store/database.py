@@ -1,6 +1,7 @@
 """One SQLite file, used from one thread so that the deck's loop never waits for the disk."""
 
 import asyncio
+import contextlib
 import os
 import sqlite3
 import time
@@ -12,6 +13,8 @@ from flockdeck.client.errors import Failure
 from flockdeck.client.paths import open_private
 
 T = TypeVar("T")
+
+COPY_SECONDS = 10.0
 
 #: The file's `user_version` counts those that it has had. Add to the end; never edit one.
 MIGRATIONS = (
@@ -35,6 +38,10 @@ class Database:
         #: What the user should know about how it opened.
         self.problem: str | None = None
         self._thread = ThreadPoolExecutor(1, "database")
+        self._copy = f"{path}.previous"
+        self._copy_due: asyncio.TimerHandle | None = None
+        self._copied_changes = 0
+        self._in_memory = False
         self._connection = self._thread.submit(self._open).result()
 
     async def transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
@@ -44,8 +51,10 @@ class Database:
             with self._connection:
                 return work(self._connection)
 
+        loop = asyncio.get_running_loop()
+        self._copy_due = self._copy_due or loop.call_later(COPY_SECONDS, self._copy_soon)
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._thread, run)
+            return await loop.run_in_executor(self._thread, run)
         except sqlite3.Error as error:
             raise Failure("storage", f"cannot use {self.path}: {error}") from None
 
@@ -53,12 +62,34 @@ class Database:
         return await self.transact(lambda connection: connection.execute(sql, values).fetchall())
 
     def close(self) -> None:
+        self._copy_soon()
         self._thread.submit(self._connection.close)
         self._thread.shutdown()
 
+    def _copy_soon(self) -> None:
+        if self._copy_due:
+            self._copy_due.cancel()
+        self._copy_due = None
+        self._thread.submit(self._write_copy)
+
+    def _write_copy(self) -> None:
+        """Keep a second copy, for the day that the file is found damaged."""
+        changes, new = self._connection.total_changes, f"{self._copy}.new"
+        if self._in_memory or changes == self._copied_changes:
+            return
+        with contextlib.suppress(OSError, sqlite3.Error):  # the older copy will have to do
+            os.close(open_private(new, os.O_WRONLY | os.O_TRUNC))
+            with contextlib.closing(sqlite3.connect(new)) as copy:
+                self._connection.backup(copy)
+            os.replace(new, self._copy)
+            self._copied_changes = changes
+
     def _open(self) -> sqlite3.Connection:
+        has_copy = os.path.exists(self._copy)
         try:
             try:
+                if has_copy and os.path.exists(self.path) and not os.path.getsize(self.path):
+                    raise sqlite3.DatabaseError("it is empty")
                 os.close(open_private(self.path, os.O_RDWR))
                 return _connect(self.path)
             except sqlite3.OperationalError:
@@ -67,9 +98,13 @@ class Database:
                 aside = f"{self.path}.damaged-{time.time_ns()}"
                 os.rename(self.path, aside)
                 self.problem = f"The database was damaged, and is kept as {aside}"
+                if has_copy:
+                    os.rename(self._copy, self.path)
+                    self.problem += "; its previous copy is in use"
                 return self._open()
         except (OSError, sqlite3.Error) as error:
             self.problem = f"Nothing will be saved, as {self.path} cannot be used: {error}"
+            self._in_memory = True
             return _connect(":memory:")
 
 

@@ -2,11 +2,13 @@
 
 from flockdeck.agents.handlers import Opener
 from flockdeck.client.errors import Failure
-from flockdeck.protocol.panes import PaneInfo, Side
+from flockdeck.config.files import plain
+from flockdeck.protocol.panes import PaneInfo
 from flockdeck.protocol.registry import Caller, handler
 from flockdeck.protocol.team import Close, Closed, Member, Spawn, Team
 from flockdeck.team.briefing import MAX_HELPERS
 from flockdeck.workspace import reach, restore
+from flockdeck.workspace.layout import Rect
 from flockdeck.workspace.pane import Pane
 from flockdeck.workspace.records import PaneRecord
 from flockdeck.workspace.workspace import Workspace
@@ -18,7 +20,7 @@ class TeamHandlers:
 
     @handler
     async def spawn(self, caller: Caller, request: Spawn) -> PaneInfo:
-        workspace = self.workspace
+        workspace, programs = self.workspace, self.opener.programs
         path = _own_project(caller, "spawn")
         if request.shell and (request.agent or request.model):
             raise Failure("usage", "-shell starts no agent; leave out -agent and -model")
@@ -31,7 +33,7 @@ class TeamHandlers:
                 parent = None
             if parent and not caller.is_user:
                 self._check_room(parent)
-            agent = None if request.shell else request.agent or self.opener.programs.default_agent()
+            agent = None if request.shell else plain(request.agent or programs.default_agent())
             record = PaneRecord(
                 name=self.opener.free_name(project, agent, []),
                 project=path,
@@ -39,18 +41,19 @@ class TeamHandlers:
                 agent=agent,
                 model=request.model,
                 parent=parent.id if parent else None,
-                by_user=caller.is_user,
+                users_own=caller.is_user and request.shell,
             )
             split = None
             if request.split:
-                split = self.opener.place(project, caller, parent, _roomier_side(parent))
+                side = Rect(0, 0, *parent.record.size).roomier_side if parent else "right"
+                split = self.opener.place(project, caller, parent, side)
             prompt = "" if request.shell else request.task
             pane = await workspace.open_pane(record, prompt=prompt, split=split)
             return workspace.describe(pane)
 
     def _check_room(self, parent: Pane) -> None:
         for above in (parent, *self.workspace.ancestors(parent)):
-            is_users_shell = above.record.is_shell and above.record.by_user and above is not parent
+            is_users_shell = above.record.users_own and above is not parent
             if not is_users_shell and len(self.workspace.below(above)) >= MAX_HELPERS:
                 raise Failure(
                     "limit",
@@ -95,10 +98,6 @@ def _own_project(caller: Caller, command: str) -> str:
         )
         raise Failure("not_in_pane", message)
     return caller.project
-
-
-def _roomier_side(pane: Pane | None) -> Side:
-    return "down" if pane and pane.screen.columns < 2.5 * pane.screen.lines else "right"
 
 
 def _done(pane: Pane) -> bool:

@@ -17,13 +17,14 @@ _AS_THEY_ARE = ("title", "titles", "cwd", "kitty_stacks", "modify_other_keys", "
 
 
 def dump(stream: Stream, with_history: bool = True) -> bytes:
-    screen = stream.screen
+    screen, erased = stream.screen, stream.screen.history.erased
     state = {
         "version": VERSION,
         "size": (screen.columns, screen.lines),
         "rows": _dump_rows(screen.rows),
         "covered": screen.covered and _dump_rows(screen.covered),
         "history": screen.history.lines if with_history else [],
+        "erased": erased.lines if with_history and erased else [],
         "open": screen.history.open if with_history else 0,
         "cursor": screen.cursor_state(),
         "saved": screen.saved,
@@ -47,6 +48,8 @@ def load(data: bytes, history: History) -> Stream:
     screen = Screen(columns, lines, history)
     screen.rows = _load_rows(state["rows"])
     screen.covered = state["covered"] and _load_rows(state["covered"])
+    history.extend(state["erased"])
+    history.erase()
     history.extend(state["history"])
     history.open = state["open"]
     screen.set_cursor_state(Saved(*state["cursor"]))

@@ -49,6 +49,11 @@ class Grid(pyte.Screen):
         """The column in which the cursor shows."""
         return min(self.cursor.x, self.columns - 1)
 
+    @property
+    def used(self) -> int:
+        """How many rows there are, up to the last one with text."""
+        return next((y for y in range(self.lines, 0, -1) if self.rows[y - 1].text()), 0)
+
     def _blanks(self, count: int) -> list[Row]:
         return [Row.blank(self.columns, background(self.style)) for _ in range(count)]
 
@@ -279,8 +284,11 @@ class Grid(pyte.Screen):
     def erase_in_display(self, how: int = 0, *args: Any, **kwargs: Any) -> None:
         y = self.cursor.y
         if how == 3:
-            self.history.clear()
+            self.history.erase()
         elif how <= 2:
+            if how == 2 and self.covered is None:  # Ctrl+L should not cost the last screenful
+                for row in self.rows[: self.used]:
+                    self.history.push(row)
             start, end = ((y + 1, self.lines), (0, y), (0, self.lines))[how]
             self.rows[start:end] = self._blanks(end - start)
             self.erase_in_line(how)

@@ -4,7 +4,9 @@ A line is kept whole, however many rows it took, as one string in the compact fo
 resize costs history nothing: a line is folded to the current width when someone reads it.
 """
 
-from flockdeck.terminal.row import Row
+from itertools import takewhile
+
+from flockdeck.terminal.row import Row, without_styles
 
 DEFAULT_LINES = 10_000
 MAX_LINE_CELLS = 16_384  # a longer line is kept as several
@@ -19,6 +21,9 @@ class History:
         self.open = 0
         #: The number of the oldest line kept. A line's number never changes.
         self.start = 0
+        #: What programs have cleared away, once any has.
+        self.erased: History | None = None
+        self._last_erased: list[str] = []
         self._chars = 0
 
     @property
@@ -44,8 +49,19 @@ class History:
         self.open = 0
         return Row.parse(line)
 
+    def erase(self) -> None:
+        """Set it all aside. An agent that redraws erases the same lines again: keep them once."""
+        texts = [without_styles(line).rstrip() for line in self.lines]
+        same = (old == new for old, new in zip(self._last_erased, texts, strict=False))
+        erased = self.erased or History(self.limit)
+        erased.extend(self.lines[sum(takewhile(bool, same)) :])
+        erased.trim()
+        self.clear()
+        self.erased, self._last_erased = erased, texts
+
     def clear(self) -> None:
         self.start, self.lines, self.open, self._chars = self.end, [], 0, 0
+        self.erased, self._last_erased = None, []
 
     def trim(self) -> None:
         """Come back within the limits. Once a read is cheaper than once a line."""

@@ -46,7 +46,12 @@ class Color:
     rgb: palette.Rgb
 
 
-Input = Text | Key | Paste | PasteTooLarge | Mouse | Focus | Color
+@dataclass(frozen=True)
+class TrueColor:
+    """The terminal's answer that it has every colour."""
+
+
+Input = Text | Key | Paste | PasteTooLarge | Mouse | Focus | Color | TrueColor
 
 _PASTE_START, _PASTE_END = "\x1b[200~", "\x1b[201~"
 _STRING = r"\x1b(?:\][0-9]|P[>01]|_G)[^\x07\x1b]*+"
@@ -59,6 +64,8 @@ _token = re.compile(
     re.DOTALL,
 ).match
 _csi = re.compile(r"\x1b\[(<?)((?:[0-9]{0,7}[;:])*[0-9]{0,7})([@-~])").fullmatch
+_rest_of_mouse_report = re.compile(r"\[<[0-9]+;").match
+_kitty_flags = re.compile(r"\x1b\[\?([0-9]{1,2})u").fullmatch
 _color = re.compile(
     r"\x1b\](?:4;([0-9]{1,2})|1([0-2]));rgba?:" + "/".join(["([0-9a-fA-F]{1,4})"] * 3)
 ).match
@@ -96,6 +103,8 @@ class InputParser:
         self._pending = ""
         self._paste: list[str] | None = None
         self._pasted = 0
+        self._escape_is_coded = False  # the terminal has said that it sends Esc as `CSI 27 u`
+        self._gave_up_on_escape = False
 
     @property
     def patience(self) -> float | None:
@@ -104,10 +113,13 @@ class InputParser:
         if not self._pending:
             return None
         might_be_a_key = len(self._pending) <= 2 and self._pending != "\x1b["
-        return ESCAPE_SECONDS if might_be_a_key else SEQUENCE_SECONDS
+        return ESCAPE_SECONDS if might_be_a_key and not self._escape_is_coded else SEQUENCE_SECONDS
 
     def feed(self, data: bytes) -> list[Input]:
         text, self._pending = self._pending + self._decode(data), ""
+        if self._gave_up_on_escape and _rest_of_mouse_report(text):
+            text = "\x1b" + text  # too late to take the Esc back, but this is not typing
+        self._gave_up_on_escape = False
         found: list[Input] = []
         at = 0
         while at < len(text):
@@ -122,6 +134,8 @@ class InputParser:
                 at = token.end()
                 if token[0] == _PASTE_START:
                     self._paste, self._pasted = [], 0
+                elif flags := _kitty_flags(token[0]):
+                    self._escape_is_coded = bool(int(flags[1]) & 1)
                 elif event := _event(token[0]):
                     found.append(event)
         return found
@@ -131,6 +145,7 @@ class InputParser:
         pending, self._pending = self._pending, ""
         if self._paste is not None:
             return [self._end_paste()]
+        self._gave_up_on_escape = pending == "\x1b"
         return [_legacy_key(pending)] if 0 < len(pending) <= 2 else []
 
     def _go_on_pasting(self, text: str, at: int, found: list[Input]) -> int:
@@ -165,6 +180,8 @@ def _event(token: str) -> Input | None:
     if token.startswith("\x1b[M"):
         code, x, y = (max(0, (ord(char) & 0xFF) - 32) for char in token[3:])
         return Mouse(code, x - 1, y - 1, released=code == NO_BUTTON)
+    if token.startswith("\x1bP1+r524742"):
+        return TrueColor()
     if found := _color(token):
         index = int(found[1]) if found[1] else palette.FOREGROUND + int(found[2])
         r, g, b = (int(part, 16) * 255 // (16 ** len(part) - 1) for part in found.groups()[2:])

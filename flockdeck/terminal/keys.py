@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from flockdeck.terminal import modes
+from flockdeck.terminal import layouts, modes
 from flockdeck.terminal.screen import Screen
 
 SHIFT, ALT, CTRL, SUPER = 1, 2, 4, 8
@@ -49,11 +49,15 @@ class Key(NamedTuple):
     def label(self) -> str:
         """One spelling for a key, however the terminal sent it."""
         name, mods = self.name, self.mods
-        if self.base and mods & ~SHIFT and not name.isascii():
-            name = self.base
-        elif len(name) == 1 and mods & SHIFT and not mods & CTRL:
+        if len(name) == 1 and mods & SHIFT and not mods & CTRL:
             name, mods = self.typed, mods & ~SHIFT
         return "+".join([*(word for word, bit in _MODIFIERS.items() if mods & bit), name])
+
+    @property
+    def latin(self) -> "Key":
+        """The key in the same place on a US keyboard, if this one's letter is of another script."""
+        name = None if self.name.isascii() else self.base or layouts.latin(self.name)
+        return Key(name, self.mods) if name else self
 
     @property
     def typed(self) -> str:
@@ -108,7 +112,7 @@ def _legacy_key(key: Key) -> str:
     if key.name == "tab" and key.mods & SHIFT:
         char = "\x1b[Z"
     elif key.mods & CTRL:
-        char = char if char.isascii() else key.base or char
+        char = key.latin.typed
         char = chr(ord(char) & 0x1F) if "@" <= char <= "~" else _CONTROLS.get(char, char)
     return "\x1b" + char if key.mods & ALT else char
 

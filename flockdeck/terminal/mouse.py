@@ -7,7 +7,7 @@ from flockdeck.terminal.screen import Screen
 
 _MODIFIERS, _MOTION, _WHEEL = 4 | 8 | 16, 32, 64
 NO_BUTTON = 3
-WHEEL_UP, WHEEL_DOWN = 64, 65
+LEFT, MIDDLE, RIGHT, WHEEL_UP, WHEEL_DOWN = 0, 1, 2, 64, 65
 
 
 class Mouse(NamedTuple):
@@ -19,6 +19,16 @@ class Mouse(NamedTuple):
     @property
     def button(self) -> int:
         return self.code & ~(_MODIFIERS | _MOTION)
+
+    @property
+    def modified(self) -> bool:
+        """Shift, Alt or Ctrl is held."""
+        return bool(self.code & _MODIFIERS)
+
+    @property
+    def overrides(self) -> bool:
+        """Shift or Alt is held, which keeps the mouse from a program that asked for it."""
+        return bool(self.code & (4 | 8))
 
     @property
     def moved(self) -> bool:

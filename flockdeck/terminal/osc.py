@@ -1,7 +1,6 @@
-"""Operating system commands: titles, folders, links, colours and reported status."""
+"""Operating system commands: titles, folders, links, colours, the clipboard and reported status."""
 
 import base64
-import contextlib
 import re
 from collections.abc import Callable
 from urllib.parse import quote, unquote
@@ -16,7 +15,7 @@ MAX_URI = 4096
 MAX_REPORTS = 64
 
 _STATES = ("idle", "working", "done", "blocked", "error")
-_URI_CHARACTERS = "".join(map(chr, range(0x21, 0x7F)))
+URI_CHARACTERS = "".join(map(chr, range(0x21, 0x7F)))
 
 
 def command(screen: Screen, body: str, end: str) -> None:
@@ -55,7 +54,7 @@ def _folder(screen: Screen, uri: str) -> None:
 
 def _link(screen: Screen, rest: str) -> None:
     _, _, uri = rest.partition(";")
-    link = quote(rest, _URI_CHARACTERS) if uri and len(rest) <= MAX_URI else ""
+    link = quote(rest, URI_CHARACTERS) if uri and len(rest) <= MAX_URI else ""
     screen.style = relink(screen.style, link)
 
 
@@ -69,10 +68,21 @@ def _report(screen: Screen, rest: str) -> None:
             if name and not f"{other}/".startswith(f"{name}/")
         }
     elif state in _STATES and (name in screen.reports or len(screen.reports) < MAX_REPORTS):
-        message = ""
-        with contextlib.suppress(ValueError):
-            message = base64.b64decode(fields.get("msg", "") + "==").decode(errors="replace")
-        screen.reports[name] = Report(state, one_line(fields.get("kind", "")), one_line(message))
+        kind, message = fields.get("kind", ""), _decode(fields.get("msg", ""))
+        screen.reports[name] = Report(state, one_line(kind), one_line(message))
+        screen.work_reports += state == "working"
+
+
+def _clipboard(screen: Screen, rest: str) -> None:
+    """A request to read it is `?`, which decodes to nothing and is not answered."""
+    screen.copied = _decode(rest.partition(";")[2]) or screen.copied
+
+
+def _decode(encoded: str) -> str:
+    try:
+        return base64.b64decode(encoded + "==").decode(errors="replace")
+    except ValueError:
+        return ""
 
 
 _SETTERS: dict[str, Callable[[Screen, str], None]] = {
@@ -80,4 +90,5 @@ _SETTERS: dict[str, Callable[[Screen, str], None]] = {
     "2": _title,
     "7": _folder,
     "8": _link,
+    "52": _clipboard,
 }

@@ -1,5 +1,7 @@
 """The colours of the user's terminal, as far as we know them."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 Rgb = tuple[int, int, int]
@@ -26,11 +28,24 @@ class Palette:
     """Colours 0 to 255, then the foreground, background and cursor. xterm's, until told."""
 
     known: dict[int, Rgb] = field(default_factory=dict)
+    #: Those that the theme draws in place of the terminal's own.
+    themed: dict[int, Rgb] = field(default_factory=dict)
 
     def __getitem__(self, index: int) -> Rgb:
-        return self.known.get(index, _STOCK[index])
+        return self.themed.get(index) or self.known.get(index, _STOCK[index])
 
     @property
     def is_light(self) -> bool:
         r, g, b = self[BACKGROUND]
         return 0.299 * r + 0.587 * g + 0.114 * b > 127
+
+
+def nearest(rgb: Rgb, indexes: Iterable[int]) -> int:
+    return min(indexes, key=lambda index: math.dist(rgb, _STOCK[index]))
+
+
+def nearest_fixed(rgb: Rgb) -> int:
+    """Of the 240 colours that no theme changes. For a dark or pale tint, that is often a grey."""
+    r, g, b = (min(range(6), key=lambda level: abs(_CUBE[level] - part)) for part in rgb)
+    grey = max(0, min(23, round((sum(rgb) / 3 - 8) / 10)))
+    return nearest(rgb, (16 + 36 * r + 6 * g + b, 232 + grey))

@@ -10,13 +10,18 @@ def read(
     """The screen's rows; or the `last` lines up to the last one with text, history included."""
     rows = screen.rows
     if last is not None:
-        end = max((y + 1 for y, row in enumerate(rows) if row.text()), default=0)
-        rows = _history_rows(screen, last, unwrapped) + rows[:end]
+        rows = _history_rows(screen, last, unwrapped) + rows[: screen.used]
     if unwrapped:
         rows = unfold(rows)
     if last is not None:
         rows = rows[-last:]
     return [row.ansi() if ansi else row.text() for row in rows]
+
+
+def read_erased(screen: Screen, last: int | None, *, ansi: bool = False) -> list[str]:
+    """What programs have cleared from its history."""
+    lines = screen.history.erased.lines if screen.history.erased else []
+    return [line if ansi else without_styles(line).rstrip(" ") for line in lines[-(last or 0) :]]
 
 
 def text_since(screen: Screen, line: int) -> str:

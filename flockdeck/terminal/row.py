@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from flockdeck.terminal import graphemes
 from flockdeck.terminal.style import PLAIN, Style, relink, restyle, switch
@@ -125,6 +125,16 @@ class Row:
     def text(self) -> str:
         return "".join(self.chars).rstrip(" ")
 
+    def spans(self, pattern: re.Pattern[str]) -> list[tuple[int, int]]:
+        """The cells that each match in its text covers."""
+        text = "".join(self.chars)
+        found = [match.span() for match in pattern.finditer(text) if match[0]]
+        if not found or text.isascii():
+            return found
+        cells = [x for x, char in enumerate(self.chars) for _ in char]
+        ends = [(start, cells[end - 1] + 1) for start, end in found]
+        return [(cells[start], end + (self.chars[end : end + 1] == [""])) for start, end in ends]
+
     def ansi(self) -> str:
         """The compact form. It starts and ends in the plain style."""
         if not self.wrap and self.styles.count(PLAIN) == len(self.styles):
@@ -138,15 +148,20 @@ class Row:
         parts.append(switch(current, PLAIN))
         return "".join(parts)
 
+    def breaks(self, columns: int) -> list[int]:
+        """The cell at which each row starts, if this line is folded to a given width."""
+        starts, length = [0], self.used()
+        while length - starts[-1] > columns:
+            starts.append(self.start_of(starts[-1] + columns))
+        return starts
+
     def fold(self, columns: int) -> list["Row"]:
-        """This line as rows of a given width."""
-        rows, start, length = [], 0, self.used()
-        while length - start > columns:
-            end = self.start_of(start + columns)
-            rows.append(Row(self.chars[start:end], self.styles[start:end]).crop(0, columns))
-            rows[-1].wrap = end - start
-            start = end
-        return [*rows, self.crop(start, start + columns)]
+        starts = self.breaks(columns)
+        rows = [self.crop(start, start + columns) for start in starts]
+        for row, (start, end) in zip(rows, pairwise(starts), strict=False):
+            row.erase(end - start, columns, PLAIN)
+            row.wrap = end - start
+        return rows
 
 
 def without_styles(compact: str) -> str:

@@ -41,9 +41,12 @@ class Screen(Grid):
         self.palette = Palette()
         #: Answers to queries, oldest first, for the owner to take and send.
         self.replies: list[str] = []
-        #: The bell has rung; for the owner to pass on and clear.
+        #: The bell, and text for the clipboard: for the owner to pass on and clear.
         self.rang = False
+        self.copied = ""
         self.cwd = ""
+        #: How often the program has said that it works: a turn may be too short to be seen.
+        self.work_reports = 0
         super().__init__(max(columns, MIN_COLUMNS), max(lines, 1), history)
 
     def reset(self) -> None:

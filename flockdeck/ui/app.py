@@ -24,8 +24,10 @@ class Chrome(DrivenApp):
     DialogLayer { layer: dialog; }
     """
 
-    def __init__(self, window: "Window", on_ready: Callable[[], None]) -> None:
-        super().__init__(window.painter.draw_chrome)
+    def __init__(
+        self, window: "Window", output: Callable[[str], None], on_ready: Callable[[], None]
+    ) -> None:
+        super().__init__(output)
         self.toasts = Toasts(window)
         self.parts: list[Lines] = [
             *(kind(window) for kind in (Grid, TeamPanel, TabRow, HintRow)),

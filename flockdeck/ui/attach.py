@@ -4,16 +4,19 @@ import asyncio
 import contextlib
 import logging
 import socket
+from pathlib import Path
 from typing import Any
 
 from flockdeck.client import frames
 from flockdeck.client.errors import Failure
 from flockdeck.config.theme import load_theme
 from flockdeck.protocol.deck import WindowAttach
+from flockdeck.protocol.events import Event
 from flockdeck.protocol.registry import Caller, handler
 from flockdeck.service.deck import Deck
 from flockdeck.service.server import Takeover
 from flockdeck.terminal.input import InputParser
+from flockdeck.ui.colors import themed_colors
 from flockdeck.ui.keymap import load_keymap
 from flockdeck.ui.window import Window
 
@@ -28,6 +31,49 @@ class Windows:
         self.deck = deck
         self.theme = deck.config.follow(load_theme)
         self.keymap = deck.config.follow(load_keymap)
+        #: The one that was used last comes last.
+        self._by_use: dict[Window, None] = {}
+        self._welcomed = Path(deck.paths.state, "welcomed")
+        self.is_first_start = not self._welcomed.exists()
+        self._told: list[str] = []
+        deck.workspace.palette.themed = themed_colors(self.theme.value.dark)
+        deck.workspace.clipboard.on_pane_copy = self._on_pane_copy
+        deck.bus.listeners.add(self._on_event)
+
+    def use(self, window: Window) -> None:
+        self._by_use.pop(window, None)
+        self._by_use[window] = None
+
+    def news(self, *, again: bool = True) -> list[str]:
+        """The problems that no window has shown; with `again`, also files that do not load."""
+        told, self._told = self._told, self.deck.problems
+        errors = [error.message for error in self.deck.config.errors] if again else []
+        return [problem for problem in self._told if problem not in told or problem in errors]
+
+    def welcomed(self) -> None:
+        """The user has found the keys."""
+        if self.is_first_start:
+            self.is_first_start = False
+            with contextlib.suppress(OSError):
+                self._welcomed.touch(0o600)
+
+    def _on_pane_copy(self, text: str) -> None:
+        if window := next(reversed(self._by_use), None):
+            window.copy_mode.send_to_clipboard(text)
+
+    def _on_event(self, event: Event) -> None:
+        workspace = self.deck.workspace
+        if event.type == "config.changed":
+            workspace.palette.themed = themed_colors(self.theme.value.dark)
+            for problem in self.news(again=False) if self._by_use else ():
+                self.deck.bus.notice(problem)
+        elif event.type == "focus.asked" and self._by_use:
+            asker = workspace.panes.get(event.by or "")
+            window = max(reversed(self._by_use), key=lambda window: asker in window.view.placed)
+            if event.pane:
+                window.go_to(workspace.panes[event.pane])
+            else:
+                window.view.show(workspace.projects[event.project or ""])
 
     @handler
     async def attach(self, caller: Caller, request: WindowAttach) -> Takeover:
@@ -47,12 +93,14 @@ class Windows:
     async def _run(self, window: Window, reader: asyncio.StreamReader) -> None:
         failed = f"The window met a fault; all panes run on. The log is {self.deck.paths.log}"
         self.deck.windows.append(window)
-        running = asyncio.create_task(window.app.run_async(size=window.view.size))
+        running = asyncio.create_task(window.stage.app.run_async(size=window.view.size))
         running.add_done_callback(lambda _: window.leave(failed, 1))
         try:
-            either: list[asyncio.Future[Any]] = [running, window.ready]
+            either: list[asyncio.Future[Any]] = [running, window.stage.ready]
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-            await asyncio.create_task(_read(window, reader), context=window.ready.result().copy())
+            await asyncio.create_task(
+                _read(window, reader), context=window.stage.ready.result().copy()
+            )
         except ConnectionError:
             pass
         except Exception:
@@ -60,11 +108,12 @@ class Windows:
             window.leave(failed, 1)
         finally:
             self.deck.windows.remove(window)
+            self._by_use.pop(window, None)
             window.close()
-            window.app.exit()
+            window.stage.app.exit()
             with contextlib.suppress(Exception):
                 await running
-            window.app.release()
+            window.stage.app.release()
 
 
 async def _read(window: Window, reader: asyncio.StreamReader) -> None:

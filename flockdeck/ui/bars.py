@@ -2,12 +2,55 @@
 
 from functools import partial
 
-from flockdeck.ui.lines import Line, Lines, Span, clip, on, spread, width_of
+from flockdeck.terminal.keys import Key
+from flockdeck.ui.lines import Deed, Line, Lines, Span, clip, on, spread, width_of
 from flockdeck.ui.look import NEEDS_YOU, key_caption
 from flockdeck.workspace.layout import Rect
 from flockdeck.workspace.records import Project, Tab
 
 MAX_NAME = 24
+
+# What the hint row offers in each state: an action, and a word for it. The first that fit show.
+_USUAL = (
+    ("new-agent", "agent"),
+    ("next-question", "next question"),
+    ("team", "team"),
+    ("detach", "detach"),
+    ("palette", "commands"),
+    ("help", "help"),
+)
+_USUAL_ON_A_PHONE = (("find", "panes"), ("team", "team"), ("palette", "all"))
+_WITH_NO_PANE = (
+    ("new-tab", "shell"),
+    ("new-agent", "agent"),
+    ("projects", "projects"),
+    ("detach", "detach"),
+)
+_WELCOME = (
+    ("new-agent", "agent"),
+    ("split-right", "split"),
+    ("new-tab", "tab"),
+    ("detach", "detach"),
+    ("help", "help"),
+)
+_AFTER_PREFIX = (
+    ("split-right", "split"),
+    ("split-down", "split down"),
+    ("new-tab", "tab"),
+    ("zoom", "zoom"),
+    ("close", "close"),
+    ("help", "all keys"),
+)
+_SCROLLED = (("copy-mode", "copy mode"), ("search", "search"))
+_COPY_MODE = (
+    ("leave", "leave"),
+    ("select", "select"),
+    ("yank", "copy"),
+    ("search-up", "search"),
+    ("next-match", "next match"),
+    ("select-lines", "lines"),
+    ("select-block", "block"),
+)
 
 
 class TabRow(Lines):
@@ -15,7 +58,8 @@ class TabRow(Lines):
         window, look = self.window, self.window.look
         project, width = window.view.project, window.view.size[0]
         name = Span(f" {project.name if project else 'flockdeck'}", look.strong)
-        left = [*clip([name], min(MAX_NAME, width // 4)), Span("  ")]
+        left = [*clip([name], min(MAX_NAME, width // 4)), Span(" ▾ ", look.muted)]
+        left = [span._replace(click=partial(window.act, "projects")) for span in left]
         right = self._counts()
         if project:
             left += self._tabs(project, width - width_of(left + right) - 3)
@@ -50,13 +94,13 @@ class TabRow(Lines):
         if mark := look.summary([workspace.panes[pane] for pane in tab.panes]):
             line.append(Span(f" {mark[0]}", style if here else mark[1]))
         line.append(Span(" ", style))
-        return [span._replace(click=partial(view.show, project, tab)) for span in line]
+        return [span._replace(click=partial(view.show, project, tab), subject=tab) for span in line]
 
     def _counts(self) -> Line:
         window, look = self.window, self.window.look
         panes = window.workspace.panes.values()
         waiting = sum(pane.status in NEEDS_YOU for pane in panes)
-        working = sum(pane.status == "working" for pane in panes if pane.record.agent)
+        working = sum(pane.status == "working" for pane in panes if pane.verdict.agent)
         needs = " needs you" if waiting == 1 else " need you"
         words = ("", "") if window.view.narrow else (needs, " working")
         line: Line = []
@@ -70,46 +114,48 @@ class TabRow(Lines):
 
 class HintRow(Lines):
     def draw(self) -> tuple[Rect, list[Line]]:
-        window, look = self.window, self.window.look
-        width, pane = window.view.size[0], window.view.pane
-        if window.dialog:
-            hints = [self._hint(key, what) for key, what in window.dialog.hints]
-        elif window.router.prefixed:
-            hints = [[Span(f" {key_caption(window.keymap.prefix or '')} ", look.chosen)]]
-            hints += self._actions(
-                ("split-right", "split"),
-                ("split-down", "split down"),
-                ("new-tab", "tab"),
-                ("zoom", "zoom"),
-                ("close", "close"),
-                ("help", "all keys"),
-                prefix=False,
-            )
-        elif pane and not pane.running:
-            hints = [self._hint("enter", "restart", "restart"), *self._actions(("close", "close"))]
-        else:
-            hints = self._actions(
-                ("new-agent", "agent"),
-                ("next-question", "next question") if pane else ("new-tab", "shell"),
-                ("team", "team"),
-                ("detach", "detach"),
-                ("help", "help"),
-            )
-            if window.keymap.prefix:
-                hints.insert(0, self._hint(window.keymap.prefix, "menu", "menu"))
+        columns, rows = self.window.view.size
         line: Line = []
-        for hint in hints:
-            if width_of(line + hint) <= width + 2:
-                line += hint
-        place = Rect(0, window.view.size[1] - 1, width, 1)
-        return place, [on(look.surface, spread(line, [], width + 2))]
+        for hint in self._hints():
+            if hint and width_of(line + hint) <= columns:
+                line += [*hint, Span("  ")]
+        ground = self.window.look.surface
+        return Rect(0, rows - 1, columns, 1), [on(ground, spread(line, [], columns + 2))]
 
-    def _actions(self, *hints: tuple[str, str], prefix: bool = True) -> list[Line]:
-        keys = ((self.window.keymap.caption(name, prefix), what, name) for name, what in hints)
-        return [self._hint(key, what, name) for key, what, name in keys if key]
+    def _hints(self) -> list[Line]:
+        window, keymap = self.window, self.window.keymap
+        pane, reader = window.view.pane, window.copy_mode.reader
+        if window.dialog:
+            return [self._key(key, what) for key, what in window.dialog.hints]
+        if window.router.prefixed:
+            badge = Span(f" {key_caption(keymap.prefix or 'menu')} ", window.look.chosen)
+            return [[badge], *(self._action(*hint, after=True) for hint in _AFTER_PREFIX)]
+        if reader and reader.casual:
+            return [self._key("escape", "back"), *(self._action(*hint) for hint in _SCROLLED)]
+        if reader:
+            return [self._key(keymap.in_copy_mode(name), what) for name, what in _COPY_MODE]
+        if pane and not pane.running:
+            return [self._key("enter", "restart"), self._action("close", "close")]
+        if window.windows.is_first_start and keymap.prefix and not window.view.narrow:
+            words = Span(f" Welcome! Press {keymap.prefix.title()}, then ", window.look.chosen)
+            menu = words._replace(click=partial(window.act, "menu"))
+            return [[menu], *(self._action(*hint, after=True) for hint in _WELCOME)]
+        menu_key = keymap.prefix or keymap.caption("menu")
+        usual = _USUAL_ON_A_PHONE if window.view.narrow else _USUAL if pane else _WITH_NO_PANE
+        hints = [self._action(*hint) for hint in usual]
+        return [self._hint(menu_key, "menu", partial(window.act, "menu")), *hints]
 
-    def _hint(self, key: str, what: str, action: str | None = None) -> Line:
+    def _action(self, name: str, what: str, after: bool = False) -> Line:
+        keymap = self.window.keymap
+        key = next(iter(keymap.after(name)), "") if after else keymap.caption(name)
+        return self._hint(key, what, partial(self.window.act, name))
+
+    def _key(self, key: str, what: str) -> Line:
+        """A click on it presses that key."""
+        press = key.isascii() and key and partial(self.window.router.press, Key.parse(key))
+        return self._hint(key, what, press or None)
+
+    def _hint(self, key: str, what: str, click: Deed | None) -> Line:
         look = self.window.look
-        click = partial(self.window.act, action) if action else None
-        key_span = Span(f" {key_caption(key)}", look.accent, click)
-        return [key_span, Span(f" {what}", look.muted, click), Span("  ")]
+        spans = [Span(f" {key_caption(key)}", look.accent), Span(f" {what}", look.muted)]
+        return [span._replace(click=click) for span in spans] if key else []

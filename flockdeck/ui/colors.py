@@ -3,25 +3,39 @@
 from collections.abc import Callable
 from functools import lru_cache
 
-from rich.color import Color, ColorSystem
+from rich.color import Color
 
 from flockdeck.config.theme import Theme
+from flockdeck.terminal.palette import BACKGROUND, FOREGROUND, Palette, Rgb, nearest, nearest_fixed
 from flockdeck.terminal.style import Style, pen
 
-_SYSTEMS = {4: ColorSystem.STANDARD, 8: ColorSystem.EIGHT_BIT}
+
+def sgr(color: str, foreground: bool = True) -> str:
+    return ";".join(Color.parse(color).get_ansi_codes(foreground))
+
+
+def themed_colors(theme: Theme) -> dict[int, Rgb]:
+    """The colours of the terminal that this theme replaces."""
+    names = dict(enumerate(theme.palette or ()))
+    names |= {FOREGROUND: theme.foreground, BACKGROUND: theme.background}
+    return {n: Color.parse(name).get_truecolor() for n, name in names.items() if name[0] == "#"}
 
 
 def tinter(depth: int, theme: Theme) -> Callable[[Style], Style]:
-    ground = [
-        "" if name == "default" else ";".join(Color.parse(name).get_ansi_codes(is_foreground))
-        for name, is_foreground in ((theme.foreground, True), (theme.background, False))
-    ]
+    def replacements(default: str, base: int) -> dict[str, str]:
+        codes = {"": "" if default == "default" else sgr(default, base == 30)}
+        for n, color in enumerate(theme.palette or ()):
+            basic = base + n if n < 8 else base + 52 + n
+            codes[str(basic)] = codes[f"{base + 8};5;{n}"] = sgr(color, base == 30)
+        return codes
+
+    fg, bg = replacements(theme.foreground, 30), replacements(theme.background, 40)
 
     @lru_cache(maxsize=4096)
     def tint(style: Style) -> Style:
         now = pen(style)
         now = now._replace(
-            fg=_reduce(now.fg or ground[0], depth), bg=_reduce(now.bg or ground[1], depth)
+            fg=_reduce(fg.get(now.fg, now.fg), depth), bg=_reduce(bg.get(now.bg, now.bg), depth)
         )
         if depth < 8:  # such a terminal would misread the forms with colons
             now = now._replace(underline=now.underline[:1], underline_color="")
@@ -36,7 +50,10 @@ def _reduce(code: str, depth: int) -> str:
     if depth == 24 or ";" not in code:
         return code
     plane, _, *numbers = map(int, code.split(";"))
-    color = Color.from_rgb(*numbers) if len(numbers) == 3 else Color.from_ansi(numbers[0])
     if depth == 8 and len(numbers) == 1:
         return code
-    return ";".join(color.downgrade(_SYSTEMS[depth]).get_ansi_codes(foreground=plane == 38))
+    r, g, b = numbers if len(numbers) == 3 else Palette()[numbers[0]]
+    if depth == 8:
+        return f"{plane};5;{nearest_fixed((r, g, b))}"
+    index = nearest((r, g, b), range(16))
+    return str(plane - 8 + index if index < 8 else plane + 44 + index)

@@ -9,6 +9,7 @@ from rich.cells import cell_len
 from textual.fuzzy import FuzzySearch
 
 from flockdeck.client.text import one_line
+from flockdeck.terminal.keys import Key
 from flockdeck.ui.display import Cursor
 from flockdeck.ui.editor import Editor
 from flockdeck.ui.lines import Deed, Line, Span, box, spread, width_of
@@ -17,9 +18,12 @@ from flockdeck.workspace.layout import Rect
 if TYPE_CHECKING:
     from flockdeck.ui.window import Window
 
+#: Keys, each with a word for what it does.
+Hints = tuple[tuple[str, str], ...]
+
 
 class Dialog:
-    hints: tuple[tuple[str, str], ...] = (("escape", "close"),)
+    hints: Hints = (("escape", "close"),)
     width = 64
 
     def __init__(self, window: "Window", title: str) -> None:
@@ -44,11 +48,14 @@ class Dialog:
     def caret(self) -> Cursor | None:
         return None
 
-    async def press(self, key: str) -> None:
-        """A key other than Esc, by its label."""
+    async def take(self, key: Key) -> None:
+        if key.latin.label in ("escape", "ctrl+c"):
+            self.cancel()
+        else:
+            await self.press(key.latin.label)
 
-    async def type(self, text: str) -> None:
-        await self.press(text)
+    async def press(self, key: str) -> None:
+        """A key, by its label."""
 
     def paste(self, text: str) -> None:
         """Pasted text is never taken for keys."""
@@ -94,24 +101,27 @@ class Typed(Dialog):
     def __init__(self, window: "Window", title: str, text: str = "") -> None:
         super().__init__(window, title)
         self.editor = Editor(text)
-        self._caret = 0
+        self.caret_column = 0
 
     def field(self, width: int) -> Line:
-        before = self.editor.before[-width:]
+        before, after = _shown(self.editor.before[-width:]), _shown(self.editor.after[:width])
         while before and cell_len(before) > width - 3:
             before = before[1:]
-        self._caret = 2 + cell_len(before)
-        return [Span("› ", self.window.look.key), Span(before + self.editor.after[:width])]
+        self.caret_column = 2 + cell_len(before)
+        return [Span("› ", self.window.look.key), Span(before + after)]
 
-    def caret(self) -> Cursor:
-        return Cursor(self.rect.x + 2 + self._caret, self.rect.y + 1)
+    def caret(self) -> Cursor | None:
+        return Cursor(self.rect.x + 2 + self.caret_column, self.rect.y + 1)
 
     async def press(self, key: str) -> None:
         self.editor.press(key)
         self.edited()
 
-    async def type(self, text: str) -> None:
-        self.paste(text)
+    async def take(self, key: Key) -> None:
+        if len(key.label) == 1 or key.label in ("space", "shift+space"):
+            self.paste(key.typed)
+        else:
+            await super().take(key)
 
     def paste(self, text: str) -> None:
         self.editor.insert(text)
@@ -119,6 +129,10 @@ class Typed(Dialog):
 
     def edited(self) -> None:
         """The text may have changed."""
+
+
+def _shown(text: str) -> str:
+    return text.replace("\n", "↵").replace("\t", " ")
 
 
 class Prompt(Typed):
@@ -129,9 +143,20 @@ class Prompt(Typed):
     ) -> None:
         super().__init__(window, title, text)
         self._then = then
+        #: The old text shows as selected, and typing replaces it.
+        self._untouched = True
 
     def body(self, width: int, height: int) -> list[Line]:
-        return [self.field(width)]
+        sign, text = self.field(width)
+        return [[sign, text._replace(style=self.window.look.chosen) if self._untouched else text]]
+
+    def paste(self, text: str) -> None:
+        if self._untouched:
+            self.editor = Editor()
+        super().paste(text)
+
+    def edited(self) -> None:
+        self._untouched = False
 
     async def press(self, key: str) -> None:
         if key == "enter":
@@ -154,9 +179,10 @@ class Choice(NamedTuple):
 class Picker(Typed):
     """A list that narrows as the user types."""
 
-    hints = (("↑↓", "choose"), ("enter", "ok"), ("escape", "cancel"))
+    hints: Hints = (("↑↓", "choose"), ("enter", "ok"), ("escape", "cancel"))
     width = 72
     rows = 12
+    nothing = "Nothing matches."
 
     def __init__(self, window: "Window", title: str, choices: list[Choice], at: int = 0) -> None:
         super().__init__(window, title)
@@ -179,9 +205,10 @@ class Picker(Typed):
             if n == self.at:
                 line = [span._replace(style=look.chosen) for span in line]
             lines.append([span._replace(click=partial(self.choose, choice)) for span in line])
-        return lines or [[Span("Nothing matches.", look.muted)]]
+        return lines or [[Span(self.nothing, look.muted)]]
 
     async def choose(self, choice: Choice) -> None:
+        self.at = self.shown.index(choice)
         await self.finish(choice.deed)
 
     async def press(self, key: str) -> None:
@@ -203,8 +230,32 @@ class Picker(Typed):
             self.shown, self.at = self.matching(self._query), 0
 
     def matching(self, query: str) -> list[Choice]:
+        words = query.casefold().split()[:8]
+
         def score(choice: Choice) -> float:
-            each = [self._search.match(word, choice.text[:120])[0] for word in query.split()[:8]]
+            """Whole words beat scattered letters, and an earlier place a later one."""
+            text = choice.text.casefold()[:160]
+            each = [
+                100 - text.index(word) / 10
+                if word in text
+                else min(self._search.match(word[:24], text)[0], 50)
+                for word in words
+            ]
             return sum(each) if all(each) else -1
 
         return sorted((c for c in self.choices if score(c) >= 0), key=score, reverse=True)
+
+
+class Menu(Picker):
+    """A short list that is not typed in."""
+
+    width = 40
+
+    def body(self, width: int, height: int) -> list[Line]:
+        return self.listing(width, height)
+
+    def caret(self) -> None:
+        return None
+
+    def paste(self, text: str) -> None:
+        self.scroll({"j": 1, "k": -1}.get(text, 0))

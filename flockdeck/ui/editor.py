@@ -1,14 +1,15 @@
-"""One line of text, edited with the keys of a shell."""
+"""Text, edited with the keys of a shell."""
 
 import re
 
-from flockdeck.client.text import printable
+from flockdeck.client.text import as_lines, printable
 
 MAX_TEXT = 100_000
 
 
 class Editor:
-    def __init__(self, text: str = "") -> None:
+    def __init__(self, text: str = "", *, several_lines: bool = False) -> None:
+        self._clean = as_lines if several_lines else printable
         self.before, self.after = text, ""
 
     @property
@@ -16,7 +17,7 @@ class Editor:
         return self.before + self.after
 
     def insert(self, text: str) -> None:
-        self.before += printable(text)[: MAX_TEXT - len(self.text)]
+        self.before += self._clean(text)[: MAX_TEXT - len(self.text)]
 
     def press(self, key: str) -> None:
         before, after = self.before, self.after

@@ -1,8 +1,10 @@
 """The panes' headers and borders, with holes for the painter to fill."""
 
+from collections.abc import Iterator
 from functools import partial
 
-from flockdeck.ui.lines import Line, Lines, Span, clip, spread
+from flockdeck.client.text import one_line
+from flockdeck.ui.lines import Line, Lines, Span, clip, spread, width_of
 from flockdeck.ui.look import NEEDS_YOU
 from flockdeck.ui.painter import HOLE
 from flockdeck.workspace.layout import Rect
@@ -31,41 +33,53 @@ class Grid(Lines):
         return area, lines
 
     def _header(self, pane: Pane, width: int) -> Line:
+        """As room runs out, details go first, then what it is doing; its name goes last."""
         view, look = self.window.view, self.window.look
-        record, focused = pane.record, pane is view.pane
+        focused = pane is view.pane
         shape, style = look.mark(pane)
         rule = Span("━", look.accent) if focused else Span("─", look.line)
-        agent = None if record.name.startswith(record.agent or "") else record.agent
-        doing = pane.verdict.reason if pane.running and not record.agent else None
-        details = (" ".join(filter(None, (agent, record.model))), doing, pane.branch)
-        left = [
-            rule,
-            Span(f" {shape} ", style),
-            Span(record.name, look.key if focused else look.plain),
-            Span("".join(f" · {detail}" for detail in details if detail) + " ", look.muted),
-        ]
-        notes = self._notes(pane, max(width // 2, width - len(record.name) - 8))
-        line = spread(left, [*notes, rule], width, rule)
-        return [span._replace(click=span.click or partial(view.focus, pane)) for span in line]
+        name = Span(f"{pane.record.name} ", look.key if focused else look.plain)
+        left, right = [rule, Span(f" {shape} ", style), name], [*self._buttons(pane), rule]
+        room = width - width_of(left + right) - 1
+        doing = self._doing(pane)
+        if doing and (len(doing.text) <= room or (room > 8 and pane.status in NEEDS_YOU)):
+            right = clip([doing], room) + right
+        for detail in _details(pane):
+            span = Span(f"· {detail} ", look.muted)
+            if width_of([*left, span, *right]) < width:
+                left.append(span)
+        focus = partial(view.focus, pane)
+        line = spread(left, right, width, rule)
+        return [span._replace(click=span.click or focus, subject=pane) for span in line]
 
-    def _notes(self, pane: Pane, room: int) -> Line:
-        window, look = self.window, self.window.look
-        view, notes = window.view, list[Span]()
+    def _doing(self, pane: Pane) -> Span | None:
+        look, reason = self.window.look, pane.verdict.reason
         if pane.status in NEEDS_YOU:
-            notes.append(Span(f" {pane.verdict.reason or pane.status} ", look.alarm))
-        elif pane.status == "exited":
-            notes.append(
-                Span(f" {pane.verdict.reason} ", look.error if pane.exit_code else look.muted)
-            )
-            notes.append(Span(" restart ", look.chosen, partial(window.act_on, pane, "restart")))
-        elif pane.record.agent:
-            notes.append(Span(f" {pane.status} ", look.mark(pane)[1]))
+            return Span(f" {reason or pane.status} ", look.alarm)
+        if pane.status == "exited":
+            return Span(f" {reason} ", look.error if pane.exit_code else look.muted)
+        return Span(f" {pane.status} ", look.mark(pane)[1]) if pane.verdict.agent else None
+
+    def _buttons(self, pane: Pane) -> Iterator[Span]:
+        window, view, look = self.window, self.window.view, self.window.look
+        if reader := window.copy_mode.readers.get(pane):
+            text = f" {'↑' if reader.casual else 'copy ·'} {reader.position} "
+            yield Span(text, look.chosen, partial(window.copy_mode.close, pane))
+        if pane.status == "exited":
+            yield Span(" restart ", look.chosen, partial(window.act_on, pane, "restart"))
         if pane.record.locked:
-            notes.append(Span(" locked ", look.muted))
+            yield Span(" locked ", look.muted, partial(window.act_on, pane, "lock"))
         if view.tab and len(view.placed) < len(view.tab.panes):
             place = f"{view.tab.panes.index(pane.id) + 1}/{len(view.tab.panes)}"
-            text, action = (
-                (f" zoom {place} ", "zoom") if view.state.zoomed else (f" {place} ", "next-pane")
-            )
-            notes.append(Span(text, look.accent, partial(window.act, action)))
-        return clip(notes, room)
+            if view.state.zoomed:
+                yield Span(f" zoom {place} ", look.accent, partial(window.act, "zoom"))
+            else:
+                yield Span(f" {place} › ", look.accent, partial(window.act, "next-pane"))
+
+
+def _details(pane: Pane) -> list[str]:
+    record = pane.record
+    agent = None if record.name.startswith(record.agent or "") else record.agent
+    is_job = record.is_shell and pane.status == "working"
+    what = " ".join(filter(None, (agent, record.model))), pane.verdict.reason if is_job else None
+    return [one_line(detail) for detail in (*what, pane.branch) if detail]

@@ -1,10 +1,10 @@
 """The keys, in columns: as the help, and as the menu that a pause after the prefix brings up."""
 
+import textwrap
 from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from flockdeck.ui import actions
 from flockdeck.ui.dialogs import Dialog
 from flockdeck.ui.lines import Line, Span, spread
 from flockdeck.ui.look import MARKS, key_caption
@@ -12,19 +12,21 @@ from flockdeck.ui.look import MARKS, key_caption
 if TYPE_CHECKING:
     from flockdeck.ui.window import Window
 
-COLUMN = 34
+MAX_TITLE = 24
 
 
 class KeyMenu(Dialog):
-    width = 5 * COLUMN + 4
+    width = 200
+    key_width = 7
 
     def __init__(self, window: "Window") -> None:
-        super().__init__(window, f"After {key_caption(window.keymap.prefix or '')}")
+        prefix = window.keymap.prefix
+        super().__init__(window, f"After {key_caption(prefix)}" if prefix else "Menu")
         self.anchor = (0, window.view.size[1])
         self._top = 0
 
     def body(self, width: int, height: int) -> list[Line]:
-        count = max(1, width // COLUMN)
+        count = max(1, width // (self.key_width + MAX_TITLE))
         entries = self.entries()
         tall = -(-len(entries) // count)
         while any(len(entries[n]) == 1 for n in range(tall - 1, len(entries), tall)):
@@ -44,44 +46,49 @@ class KeyMenu(Dialog):
     def entries(self) -> list[Line]:
         window, look = self.window, self.window.look
         entries: list[Line] = []
-        for group, members in groupby(actions.listed(), lambda action: action.group):
+        for group, members in groupby(window.keymap.actions(), lambda action: action.group):
             lines = []
             for heading, run in groupby(members, lambda action: action.family or action.title):
                 family = list(run)
                 if keys := self.keys([action.name for action in family]):
-                    act = partial(self.finish, partial(window.act, family[0].name))
-                    pad = " " * max(1, 10 - len(keys))
+                    act = partial(self.finish, partial(family[0].run, window))
+                    pad = " " * max(1, self.key_width - len(keys))
                     lines.append([Span(keys + pad, look.key, act), Span(heading, look.plain, act)])
             entries += [[Span(group, look.muted)], *lines] if lines else []
         return entries
 
     def keys(self, names: list[str]) -> str:
-        """One action's keys; or for a family of them, the first key of each, run together."""
-        keymap = self.window.keymap
-        if len(names) == 1:
-            return " ".join(keymap.captions(names[0], prefix=False)[:2])
-        keys = [key for name in names if (key := keymap.caption(name, prefix=False))]
+        """An action's key; or for a family of them, the key of each, run together."""
+        keys = [key for key in map(self.key_for, names) if key]
         stem = keys[0][:-1] if keys else ""
         if not all(key[:-1] == stem for key in keys):
             return " ".join(keys)
-        return stem + "".join(key[-1] for key in keys).replace("123456789", "1-9")
+        joint = " " if len(keys) == 2 else ""
+        return stem + joint.join(key[-1] for key in keys).replace("123456789", "1-9")
+
+    def key_for(self, name: str) -> str:
+        return next(iter(self.window.keymap.after(name)), "")
 
     def footer(self, width: int) -> list[Line]:
         return []
 
     def more(self) -> str:
-        return f"… {self.window.keymap.caption('help', prefix=False)} shows the rest"
+        return f"… {self.key_for('help')} shows the rest"
 
 
 class Help(KeyMenu):
     hints = (("↑↓", "scroll"), ("escape", "close"))
-    width = 3 * COLUMN + 4
+    width = 124
+    key_width = 12
 
     def __init__(self, window: "Window") -> None:
         super().__init__(window)
         prefix = window.keymap.prefix
-        self.title = f"Help: press {key_caption(prefix)}, then a key" if prefix else "Help"
+        self.title = f"Help: {key_caption(prefix)} is {prefix.title()}" if prefix else "Help"
         self.anchor = None
+
+    def key_for(self, name: str) -> str:
+        return self.window.keymap.caption(name)
 
     def footer(self, width: int) -> list[Line]:
         look = self.window.look
@@ -94,7 +101,13 @@ class Help(KeyMenu):
             if n % across == 0:
                 lines.append([])
             lines[-1] += [Span(f"{shape} ", getattr(look, color)), Span(meaning.ljust(23))]
-        return lines
+        keys = self.window.keymap.caption("palette")
+        tips = (
+            "Drag over text to copy it, and a border to move it. The right button opens a menu.",
+            f"{keys} lists every action, those with no key too." if keys else "",
+        )
+        wrapped = (line for tip in tips for line in textwrap.wrap(tip, width))
+        return [*lines, [], *([Span(line, look.muted)] for line in wrapped)]
 
     def more(self) -> str:
         return "↓ more"

@@ -26,8 +26,8 @@ class Span(NamedTuple):
     text: str
     style: Style = Style()
     click: Deed | None = None
-    #: On a click of the right button.
-    menu: Deed | None = None
+    #: The pane or tab that it stands for, for menus and drags.
+    subject: object = None
 
 
 Line = list[Span]

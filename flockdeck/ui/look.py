@@ -6,6 +6,7 @@ from rich.style import Style
 
 from flockdeck.config.theme import Theme
 from flockdeck.protocol.panes import Status
+from flockdeck.ui.colors import sgr
 from flockdeck.workspace.pane import Pane
 
 #: A shape and a colour each, the most pressing first.
@@ -36,15 +37,20 @@ class Look:
         self.error = Style(color=theme.error, bold=True)
         self.surface = Style(bgcolor=None if theme.surface == "default" else theme.surface)
         # Reversed, so that they still stand out on a terminal with no colour.
-        self.chosen = Style(color=theme.accent, reverse=True, bold=True)
-        self.alarm = Style(color=theme.attention, reverse=True, bold=True)
+        self.chosen = Style(color=theme.accent, bgcolor=theme.inverse, reverse=True, bold=True)
+        self.alarm = Style(color=theme.attention, bgcolor=theme.inverse, reverse=True, bold=True)
+        #: SGR codes for a search's matches, and for the one at the cursor.
+        self.match_marks = (
+            f"7;{sgr(theme.attention)};{sgr(theme.inverse, foreground=False)}",
+            f"1;7;{sgr(theme.accent)};{sgr(theme.inverse, foreground=False)}",
+        )
 
     def mark(self, pane: Pane) -> tuple[str, Style]:
         if pane.exit_code:
             return MARKS["exited"][0], self.error
         if pane.unseen:
             return "●", self.good
-        if pane.running and not pane.record.agent and pane.status not in NEEDS_YOU:
+        if pane.running and not pane.verdict.agent and pane.status not in NEEDS_YOU:
             return "›" if pane.record.command else "$", self.muted
         shape, color = MARKS[pane.status]
         return shape, getattr(self, color)
@@ -54,7 +60,7 @@ class Look:
         notable = [pane for pane in panes if pane.status in NEEDS_YOU]
         notable = sorted(notable, key=lambda pane: list(MARKS).index(pane.status))
         notable += [pane for pane in panes if pane.unseen or pane.exit_code]
-        notable += [pane for pane in panes if pane.record.agent and pane.status == "working"]
+        notable += [pane for pane in panes if pane.verdict.agent and pane.status == "working"]
         return self.mark(notable[0]) if notable else None
 
 
@@ -62,7 +68,8 @@ def key_caption(label: str) -> str:
     """`^Q` for ctrl+q, `←` for left."""
     label = re.sub(r"^ctrl\+([a-z\\\]])$", lambda found: f"^{found[1].upper()}", label)
     arrows = {"left": "←", "right": "→", "up": "↑", "down": "↓", "escape": "esc"}
-    return re.sub(r"\b(left|right|up|down|escape)$", lambda found: arrows[found[1]], label)
+    arrows |= {"pageup": "pgup", "pagedown": "pgdn"}
+    return re.sub(rf"\b({'|'.join(arrows)})$", lambda found: arrows[found[1]], label)
 
 
 def age(seconds: float) -> str:

@@ -29,6 +29,7 @@ class Toasts(Lines):
         text = one_line(text)[:600]
         seconds = 2.5 + len(text) / 20  # long enough to read
         self._until = dict([*self._until.items(), (text, time.monotonic() + seconds)][-MAX_TOASTS:])
+        self.window.changed()
         self.set_timer(seconds + 0.05, self.window.changed)
 
     def clear(self) -> None:

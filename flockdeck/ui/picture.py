@@ -3,6 +3,7 @@
 from typing import Protocol
 
 from flockdeck.terminal import modes
+from flockdeck.terminal.links import linked
 from flockdeck.terminal.row import Row
 from flockdeck.ui.display import Cursor
 from flockdeck.workspace.layout import Rect
@@ -31,12 +32,15 @@ class Live:
     def unfinished(self) -> bool:
         return modes.SYNCHRONIZED in self._screen.mode
 
-    def view(self, height: int) -> tuple[list[Row], Cursor]:
+    def top(self, height: int) -> int:
+        """The first of its rows that shows in a place of that height."""
         screen = self._screen
-        top = 0
-        if screen.lines > height:
-            last = max((y for y, row in enumerate(screen.rows) if row.text()), default=0)
-            top = min(screen.cursor.y, max(0, max(last, screen.cursor.y) + 1 - height))
+        if screen.lines <= height:
+            return 0
+        return min(screen.cursor.y, max(0, max(screen.used, screen.cursor.y + 1) - height))
+
+    def view(self, height: int) -> tuple[list[Row], Cursor]:
+        screen, top = self._screen, self.top(height)
         visible = screen.cursor_visible and self._pane.running
         cursor = Cursor(screen.column, screen.cursor.y - top, visible, screen.cursor_shape)
         return screen.rows[top : top + height], cursor
@@ -69,7 +73,20 @@ class Picture:
         scrolled = 0
         if len(changed) > rect.height // 2 and rows[0] is not self._blank and rows[0] in taken:
             scrolled = taken.index(rows[0])
+        fresh: list[int] = []
         for y in changed:
-            row = taken[y] = rows[y]
-            edits[y], self.rows[y] = row.edits, row.crop(0, rect.width)
-        return [rect.y + y for y in changed], scrolled
+            if not fresh or y > fresh[-1]:
+                fresh += self._take_line(rows, y)
+        return [rect.y + y for y in fresh], scrolled
+
+    def _take_line(self, rows: list[Row], y: int) -> range:
+        """All the rows of the line at `y`, since an address in it may have grown."""
+        start = end = y
+        while start and rows[start - 1].wrap:
+            start -= 1
+        while end + 1 < len(rows) and rows[end].wrap:
+            end += 1
+        for n, row in enumerate(linked(rows[start : end + 1]), start):
+            self._taken[n], self._edits[n] = rows[n], rows[n].edits
+            self.rows[n] = row.crop(0, self.rect.width)
+        return range(start, end + 1)

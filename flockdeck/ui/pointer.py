@@ -1,62 +1,194 @@
-"""Where the mouse goes: to the chrome under it, or to a pane's program."""
+"""Where the mouse goes: to the chrome under it, to a pane's program, or to a selection."""
 
+import contextlib
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
-from flockdeck.terminal.mouse import WHEEL_DOWN, WHEEL_UP, Mouse, encode_mouse
+from flockdeck.client.errors import Failure
+from flockdeck.protocol.layout import PaneMoveBorder, TabMove
+from flockdeck.protocol.panes import Direction
+from flockdeck.terminal import modes
+from flockdeck.terminal import mouse as buttons
+from flockdeck.terminal.keys import Key, encode_key
+from flockdeck.terminal.links import addresses
+from flockdeck.terminal.mouse import Mouse, encode_mouse
+from flockdeck.ui.bars import HintRow
 from flockdeck.ui.grid import Grid
+from flockdeck.ui.lines import Lines, Span
+from flockdeck.ui.menus import context_menu
 from flockdeck.ui.overlays import DialogLayer
+from flockdeck.ui.picture import Live
+from flockdeck.ui.reader import Reader, Shape
 from flockdeck.ui.team_panel import TeamPanel
 from flockdeck.workspace.pane import Pane
+from flockdeck.workspace.records import Tab
 
 if TYPE_CHECKING:
     from flockdeck.ui.window import Window
 
-_WHEEL = {WHEEL_UP: -1, WHEEL_DOWN: 1}
+WHEEL_ROWS = 3
+CLICK_SECONDS = 0.4  # between the clicks of a double or triple click
+
+_WHEEL = {buttons.WHEEL_UP: -1, buttons.WHEEL_DOWN: 1}
+_SHAPES: tuple[Shape, ...] = ("characters", "words", "lines")
 
 
 class Pointer:
     def __init__(self, window: "Window") -> None:
         self.window = window
-        #: The pane in which a button went down gets the drag, wherever it leads.
-        self._holder: Pane | None = None
+        #: Whatever a button went down on gets the rest of that drag, wherever it leads.
+        self._drag: Callable[[Mouse], Awaitable[None] | None] | None = None
+        self._press, self._pressed_at, self._clicks = Mouse(0, -1, -1), 0.0, 0
 
     async def route(self, mouse: Mouse) -> None:
-        window = self.window
-        if self._holder and not mouse.pressed:
-            self._forward(self._holder, mouse)
-            self._holder = None if mouse.released else self._holder
-            return
-        part, wheel = window.app.part_at(mouse.x, mouse.y), _WHEEL.get(mouse.button)
+        window, wheel = self.window, _WHEEL.get(mouse.button)
         if mouse.pressed:
-            window.router.end_prefix()
-        if window.dialog and wheel:
-            window.dialog.scroll(wheel)
-        elif window.dialog and not isinstance(part, DialogLayer):
-            if mouse.pressed:
-                window.dialog.cancel()
-        elif isinstance(part, Grid) and (pane := self._pane_at(mouse)):
-            self._in_pane(pane, mouse)
+            self._note_press(mouse)
+        elif self._drag and not wheel:
+            drag, self._drag = self._drag, None if mouse.released else self._drag
+            await window.do(partial(drag, mouse))
             return
+        part = window.stage.app.part_at(mouse.x, mouse.y)
+        if window.dialog and wheel:
+            await window.do(partial(window.dialog.scroll, wheel))
+        elif window.dialog and not isinstance(part, DialogLayer | HintRow):
+            if mouse.pressed:
+                await window.do(window.dialog.cancel)
+        elif isinstance(part, Grid) and (pane := self._pane_at(mouse)):
+            if mouse.pressed or wheel:
+                await window.do(partial(self._in_pane, pane, mouse))
+            else:
+                self._forward(pane, mouse)
         elif isinstance(part, TeamPanel) and wheel:
             part.top += wheel
-        elif part and mouse.pressed and (span := part.span_at(mouse.x, mouse.y)) and span.click:
+            window.changed()
+        elif part and mouse.pressed:
+            await self._on_chrome(part, mouse)
+
+    def _note_press(self, mouse: Mouse) -> None:
+        again = mouse == self._press and time.monotonic() - self._pressed_at < CLICK_SECONDS
+        self._clicks = (self._clicks + 1) % len(_SHAPES) if again else 0
+        self._press, self._pressed_at, self._drag = mouse, time.monotonic(), None
+        self.window.router.end_prefix()
+
+    # On chrome
+
+    async def _on_chrome(self, part: Lines, mouse: Mouse) -> None:
+        window, span = self.window, part.span_at(mouse.x, mouse.y) or Span("")
+        if span.click and (mouse.button == buttons.LEFT or span.subject):
             await window.do(span.click)
-        window.changed()
+        if mouse.button == buttons.RIGHT and not isinstance(part, DialogLayer):
+            window.dialog = context_menu(window, span.subject, (mouse.x, mouse.y))
+            window.changed()
+        elif isinstance(span.subject, Tab):
+            self._drag = partial(self._drop_tab, part, span.subject)
+        elif isinstance(part, Grid):
+            for pane, (x, y, width, height) in window.view.placed.items():
+                if mouse.x == x + width and y <= mouse.y < y + height:
+                    self._drag = partial(self._move_border, pane, True)
+                elif mouse.y == y + height and x <= mouse.x < x + width:
+                    self._drag = partial(self._move_border, pane, False)
+
+    async def _drop_tab(self, row: Lines, tab: Tab, mouse: Mouse) -> None:
+        project, span = self.window.view.project, row.span_at(mouse.x, 0)
+        if mouse.released and project and span and span.subject is not tab:
+            for number, other in enumerate(project.tabs, 1):
+                if other is span.subject:
+                    await self.window.rearrange(TabMove(tab=tab.id, number=number))
+                    return
+
+    async def _move_border(self, pane: Pane, upright: bool, mouse: Mouse) -> None:
+        view = self.window.view
+        if rect := view.placed.get(pane):
+            cells = mouse.x - rect.x - rect.width if upright else mouse.y - rect.y - rect.height
+            ways: tuple[Direction, Direction] = ("left", "right") if upright else ("up", "down")
+            if cells:
+                await self.window.rearrange(
+                    PaneMoveBorder(
+                        pane=pane.id,
+                        direction=ways[cells > 0],
+                        cells=min(abs(cells), 1000),
+                        area=view.area[2:],
+                    )
+                )
+
+    # In a pane
 
     def _pane_at(self, mouse: Mouse) -> Pane | None:
         placed = self.window.view.placed.items()
         return next((pane for pane, rect in placed if rect.body.holds(mouse.x, mouse.y)), None)
 
-    def _in_pane(self, pane: Pane, mouse: Mouse) -> None:
-        if mouse.pressed:
-            self._holder = pane
-            self.window.view.focus(pane)
-            self.window.changed()
-        self._forward(pane, mouse)
+    def _wants_mouse(self, pane: Pane) -> bool:
+        asked = pane.running and not modes.MOUSE.isdisjoint(pane.screen.mode)
+        return asked and pane not in self.window.copy_mode.readers
+
+    async def _in_pane(self, pane: Pane, mouse: Mouse) -> None:
+        window = self.window
+        if wheel := _WHEEL.get(mouse.button):
+            self._turn_wheel(pane, mouse, wheel)
+            return
+        window.view.focus(pane)
+        if self._wants_mouse(pane) and not mouse.overrides:
+            self._drag = partial(self._forward, pane)
+            self._forward(pane, mouse)
+        elif mouse.button == buttons.RIGHT:
+            window.dialog = context_menu(window, pane, (mouse.x, mouse.y))
+        elif mouse.button == buttons.MIDDLE:
+            await window.act("paste")
+        else:
+            self._drag = partial(self._select, pane)
+            if reader := window.copy_mode.readers.get(pane):
+                reader.anchor = None
+
+    def _turn_wheel(self, pane: Pane, mouse: Mouse, wheel: int) -> None:
+        copy_mode = self.window.copy_mode
+        is_pager = pane.running and pane.screen.alternate and pane not in copy_mode.readers
+        if self._wants_mouse(pane):
+            self._forward(pane, mouse)
+        elif is_pager and not pane.verdict.agent:  # for an agent, Up would recall an old prompt
+            pane.write(encode_key(Key("up" if wheel < 0 else "down"), pane.screen) * WHEEL_ROWS)
+        else:
+            copy_mode.scroll(pane, wheel * WHEEL_ROWS)
 
     def _forward(self, pane: Pane, mouse: Mouse) -> None:
-        if pane.running and (rect := self.window.view.placed.get(pane)):
-            x = max(0, min(mouse.x - rect.body.x, pane.screen.columns - 1))
-            y = max(0, min(mouse.y - rect.body.y, pane.screen.lines - 1))
-            if report := encode_mouse(mouse._replace(x=x, y=y), pane.screen):
-                pane.write(report)
+        if self._wants_mouse(pane) and (rect := self.window.view.placed.get(pane)):
+            body, screen = rect.body, pane.screen
+            x = max(0, min(mouse.x - body.x, screen.columns - 1))
+            y = max(0, min(mouse.y - body.y + Live(pane).top(body.height), screen.lines - 1))
+            with contextlib.suppress(Failure):  # it has stopped reading
+                pane.write(encode_mouse(mouse._replace(x=x, y=y), screen))
+
+    def _select(self, pane: Pane, mouse: Mouse) -> None:
+        """The selection stays inside the pane, which scrolls if it is dragged past an edge."""
+        window, press = self.window, self._press
+        if not (rect := window.view.placed.get(pane)):
+            return
+        body, reader = rect.body, window.copy_mode.open(pane, casual=True)
+        if not reader.anchor and (self._clicks or mouse[1:3] != press[1:3]):
+            reader.anchor = reader.place_at(press.x - body.x, press.y - body.y)
+            reader.shape = _SHAPES[self._clicks]
+        y = max(0, min(mouse.y - body.y, body.height - 1))
+        if not mouse.released:
+            reader.scroll(mouse.y - body.y - y)
+        reader.cursor = reader.place_at(mouse.x - body.x, y)
+        if mouse.released:
+            if text := reader.selected_text() if reader.anchor else _address(reader, press):
+                window.copy_mode.copy(text)
+            if reader.anchor:  # leave it on show for a moment
+                window.stage.app.set_timer(CLICK_SECONDS, partial(self._go_live, pane, press))
+            else:
+                self._go_live(pane, press)
+
+    def _go_live(self, pane: Pane, press: Mouse) -> None:
+        reader = self.window.copy_mode.readers.get(pane)
+        if reader and reader.casual and reader.at_bottom and self._press is press:
+            self.window.copy_mode.close(pane)
+
+
+def _address(reader: Reader, press: Mouse) -> str:
+    """Where the link under the cursor leads, if it was clicked with Ctrl or Alt."""
+    line, cell = reader.cursor
+    links = addresses(reader.book[line]) if press.modified else []
+    return next((address for start, end, address in links if start <= cell < end), "")

@@ -1,14 +1,15 @@
-"""Where input goes: to a dialog, to an action, or straight to the focused pane."""
+"""Where input goes: to a dialog, to an action, to copy mode, or straight to the focused pane."""
 
 import time
+from functools import partial
 from typing import TYPE_CHECKING
 
 from textual.timer import Timer
 
 from flockdeck.terminal import input as inputs
-from flockdeck.terminal.keys import Key, encode_key, encode_paste
+from flockdeck.terminal.keys import Key, encode_key
 from flockdeck.terminal.mouse import Mouse
-from flockdeck.ui.actions import ACTIONS
+from flockdeck.ui.actions.table import Action
 from flockdeck.ui.help import KeyMenu
 from flockdeck.ui.pointer import Pointer
 
@@ -30,86 +31,84 @@ class Router:
 
     async def route(self, event: inputs.Input) -> None:
         window = self.window
+        if not isinstance(event, inputs.Focus | inputs.Color | inputs.TrueColor):
+            window.windows.use(window)
         match event:
             case inputs.Text(text):
                 await self._text(text)
             case Key():
-                await self._key(event)
+                await self.press(event)
             case Mouse():
                 await self._pointer.route(event)
             case inputs.Paste(text):
                 self.end_prefix()
-                if window.dialog:
-                    window.dialog.paste(text)
-                    window.changed()
-                elif pane := window.view.pane:
-                    window.type(pane, encode_paste(text, pane.screen))
+                window.paste(text)
             case inputs.PasteTooLarge():
                 window.notify(f"Nothing was pasted: the limit is {inputs.MAX_PASTE >> 20} MB.")
             case inputs.Focus(gained):
                 window.view.set_terminal_focus(gained)
             case inputs.Color(index, rgb):
                 window.learn_color(index, rgb)
+            case inputs.TrueColor():
+                window.stage.use_true_color()
 
     async def _text(self, text: str) -> None:
         """A key at a time while it might mean something to us; then the rest in one piece."""
         window = self.window
         for at, char in enumerate(text):
             pane = window.view.pane
-            ours = self.prefixed or window.dialog or time.monotonic() < self._repeat_until
-            if pane and not ours and window.keymap.direct.keys().isdisjoint(text[at : at + 1]):
-                if pane.running:
+            if not (
+                self.prefixed or self._repeat_until or window.dialog or window.copy_mode.reader
+            ):
+                if pane and pane.running and window.view.placed:
                     window.type(pane, text[at:])
                 return
-            await self._key(Key("space" if char == " " else char, legacy=char))
+            await self.press(Key("space" if char == " " else char, legacy=char))
 
-    async def _key(self, key: Key) -> None:
-        window, label = self.window, key.label
-        keymap = window.keymap
-        after_prefix = keymap.after_prefix.get(label)
-        repeated = time.monotonic() < self._repeat_until and after_prefix
-        self._repeat_until = 0.0
-        if window.dialog:
-            await self._dialog_key(key)
-        elif self.prefixed:
+    async def press(self, key: Key) -> None:
+        window, keymap = self.window, self.window.keymap
+        labels = key.label, key.latin.label
+        after_prefix, direct = (
+            table.get(labels[0]) or table.get(labels[1])
+            for table in (keymap.after_prefix, keymap.direct)
+        )
+        may_repeat, self._repeat_until = time.monotonic() < self._repeat_until, 0.0
+        if self.prefixed:
             self.end_prefix()
             if after_prefix:
                 await self._act(after_prefix)
-            elif label == keymap.prefix:
-                await self._pane_key(key)
-        elif repeated and ACTIONS[repeated].repeats:
-            await self._act(repeated)
-        elif label == keymap.prefix:
+            elif keymap.prefix in labels:
+                await self.to_pane(key)
+        elif keymap.prefix in labels:
+            if window.dialog:
+                window.dialog.cancel()
             self.prefixed = True
-            self._menu_timer = window.app.set_timer(MENU_SECONDS, self.show_menu)
+            self._menu_timer = window.stage.app.set_timer(MENU_SECONDS, self.show_menu)
             window.changed()
-        elif label in keymap.direct:
-            await window.act(keymap.direct[label])
-        else:
-            await self._pane_key(key)
+        elif window.dialog:
+            await window.do(partial(window.dialog.take, key))
+        elif may_repeat and after_prefix and after_prefix.repeats:
+            await self._act(after_prefix)
+        elif direct:
+            await self._act(direct)
+            self._repeat_until = 0.0
+        elif not (window.copy_mode.reader and window.copy_mode.press(key)):
+            await self.to_pane(key)
 
-    async def _act(self, name: str) -> None:
-        await self.window.act(name)
-        if ACTIONS[name].repeats:
+    async def _act(self, action: Action) -> None:
+        self.window.windows.welcomed()
+        await self.window.do(partial(action.run, self.window))
+        if action.repeats:
             self._repeat_until = time.monotonic() + REPEAT_SECONDS
 
-    async def _dialog_key(self, key: Key) -> None:
-        dialog, label = self.window.dialog, key.label
-        assert dialog
-        if label in ("escape", "ctrl+c", self.window.keymap.prefix):
-            dialog.cancel()
-            self.prefixed = label == self.window.keymap.prefix
-        elif len(label) == 1 or label == "space":
-            await dialog.type(key.typed)
-        else:
-            await dialog.press(label)
-        self.window.changed()
-
-    async def _pane_key(self, key: Key) -> None:
+    async def to_pane(self, key: Key) -> None:
+        """Unless something covers it: nobody means to type into what they cannot see."""
         pane = self.window.view.pane
-        if pane and pane.running:
+        if not pane or pane not in self.window.view.placed:
+            return
+        if pane.running:
             self.window.type(pane, encode_key(key, pane.screen))
-        elif pane and key.label == "enter":
+        elif key.label == "enter":
             await self.window.act("restart")
 
     def show_menu(self) -> None:

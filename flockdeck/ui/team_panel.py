@@ -54,4 +54,6 @@ class TeamPanel(Lines):
             reason = Span(pane.verdict.reason, style)
             lines.append(spread([Span(f" {under}", look.line), reason], [Span(" ")], width))
         for line in lines:
-            yield [span._replace(click=partial(self.window.go_to, pane)) for span in line]
+            yield [
+                span._replace(click=partial(self.window.go_to, pane), subject=pane) for span in line
+            ]

@@ -9,7 +9,7 @@ from flockdeck.terminal import modes
 from flockdeck.workspace import layout
 from flockdeck.workspace.layout import Rect
 from flockdeck.workspace.pane import Pane
-from flockdeck.workspace.records import Project, Tab
+from flockdeck.workspace.records import Project, Tab, folder_name
 from flockdeck.workspace.workspace import Workspace, inner_size
 
 NARROW_BELOW = 70  # columns; then one pane shows at a time
@@ -31,6 +31,7 @@ class Viewpoint:
         self.placed: dict[Pane, Rect] = {}
         self._watcher = watcher
         self._terminal_has_focus = True
+        self._visits: dict[str, None] = {}  # the panes that have had the focus, the latest last
 
     @property
     def narrow(self) -> bool:
@@ -46,6 +47,23 @@ class Viewpoint:
     def area(self) -> Rect:
         """The room for panes, which starts under the tab row."""
         return layout.area_of(self.size[0] - self.panel_width, self.size[1])._replace(y=1)
+
+    def by_recency(self) -> list[Pane]:
+        """Every pane: first those that this window has focused, the latest first."""
+        panes = self.workspace.panes
+        return [
+            panes[name]
+            for name in dict.fromkeys((*reversed(self._visits), *panes))
+            if name in panes
+        ]
+
+    def describe(self, pane: Pane) -> str:
+        """Its name, after those of its project and tab where they tell it apart."""
+        workspace = self.workspace
+        names = [folder_name(pane.record.project)] if len(workspace.projects) > 1 else []
+        if pane.id in workspace.panes and (tab := workspace.tab_of(pane).name):
+            names.append(tab)
+        return " › ".join([*names, pane.record.name])
 
     def show(self, project: Project, tab: Tab | None = None, pane: Pane | None = None) -> None:
         """Go there. What is not named is as a window last left it."""
@@ -72,7 +90,7 @@ class Viewpoint:
     def sync(self) -> None:
         """Follow the workspace, in which what we showed may have moved or gone."""
         workspace, state, before = self.workspace, self.state, self.pane
-        pane = workspace.panes.get(state.pane or "")
+        pane = workspace.panes.get(state.pane or "") or self._successor()
         if pane:
             project: Project | None = workspace.projects[pane.record.project]
             tab: Tab | None = workspace.tab_of(pane)
@@ -88,10 +106,24 @@ class Viewpoint:
         state.project = project.path if project else None
         state.tab = tab.id if tab else None
         state.pane = pane.id if pane else None
+        if pane and pane is not before:
+            self._visits = {n: None for n in self._visits if n != pane.id and n in workspace.panes}
+            self._visits[pane.id] = None
         if pane is not before and self._terminal_has_focus:
             _report_focus(before, False)
             _report_focus(pane, True)
         self._place(self._layout())
+
+    def _successor(self) -> Pane | None:
+        """Once the focused pane has closed: the one before it, in its tab if that remains."""
+        if not (self.state.pane and self.project and self.tab):
+            return None
+        workspace = self.workspace
+        tabs = [self.tab] if self.tab in self.project.tabs else self.project.tabs
+        near = {name for tab in tabs for name in tab.panes if name in workspace.panes}
+        pane = next((workspace.panes[n] for n in reversed(self._visits) if n in near), None)
+        self.state.zoomed = bool(pane and workspace.tab_of(pane).zoomed)
+        return pane
 
     def _layout(self) -> dict[Pane, Rect]:
         area = self.area

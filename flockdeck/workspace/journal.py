@@ -38,7 +38,7 @@ def replay(path: str, history: History) -> Stream | None:
     except Exception as error:  # whatever is wrong with it, the pane's process matters more
         log.warning("cannot replay %s: %s", path, type(error).__name__)
         return None
-    stream.screen.replies.clear()
+    stream.screen.replies, stream.screen.rang, stream.screen.copied = [], False, ""
     return stream
 
 

@@ -3,9 +3,12 @@
 A pane's rectangle includes its header row. Panes side by side have one column between them.
 """
 
+import math
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
+from flockdeck.protocol.layout import Preset
 from flockdeck.protocol.operation import MAX_COLUMNS, MAX_ROWS, Model
 from flockdeck.protocol.panes import Direction, Side
 
@@ -27,6 +30,11 @@ class Rect(NamedTuple):
     y: int
     width: int
     height: int
+
+    @property
+    def roomier_side(self) -> Side:
+        """The better way to split it. A cell is much taller than it is wide."""
+        return "down" if self.width < 2.5 * self.height else "right"
 
     @property
     def body(self) -> "Rect":
@@ -70,6 +78,26 @@ def remove(node: Node, pane: str) -> Node | None:
         else:
             spare = share
     return _join(node.side, children, shares)
+
+
+def swap(node: Node, one: str, other: str) -> Node:
+    if isinstance(node, str):
+        return {one: other, other: one}.get(node, node)
+    children = [swap(child, one, other) for child in node.children]
+    return Split(side=node.side, children=children, shares=node.shares)
+
+
+def arrange(panes: list[str], preset: Preset) -> Node:
+    """In `main`, the first pane has the left side and the rest are stacked on the right."""
+
+    def even(side: Side, nodes: Sequence[Node]) -> Node:
+        return _join(side, list(nodes), [1] * len(nodes))
+
+    if preset == "main" and len(panes) > 1:
+        return _join("right", [panes[0], even("down", panes[1:])], [3, 2])
+    across = {"columns": len(panes), "rows": 1}.get(preset, math.ceil(math.sqrt(len(panes))))
+    rows = [even("right", panes[n : n + across]) for n in range(0, len(panes), across)]
+    return even("down", rows)
 
 
 def _join(side: Side, children: list[Node], shares: list[float]) -> Node:

@@ -29,7 +29,7 @@ MAX_UNREAD_REPLIES = 1 << 16
 # What a dead program may have left on. The first bytes end a sequence that it broke off.
 _TIDY = (
     b"\x18\x1b[?1047l\x1b[!p\x1b[?1000;1006;1004;2004;2026l\x1b[>4m\x1b[<99u\x1b[0 q"
-    b"\x1b]8;;\a\x1b]0;\a\x1b]7501;state=clear\a"
+    b"\x1b]8;;\a\x1b]0;\a\x1b]7501;state=clear\a\x1b[H\x1b[2J"
 )
 
 
@@ -39,6 +39,8 @@ class Verdict(NamedTuple):
     draft: bool = False
     #: What it waits for is an answer, not leave to do something.
     question: bool = False
+    #: An agent runs there, perhaps one that was started by hand.
+    agent: bool = False
     #: Look again after this long, even if nothing happens.
     expires: float | None = None
 
@@ -74,6 +76,7 @@ class Pane:
         self._stream, self._bus, self._judge = stream, bus, judge
         self._journal = Journal(journal_path, stream)
         self._master: Master | None = None
+        self._work_reports = self.screen.work_reports
         self._timers: dict[str, asyncio.TimerHandle] = {}
 
     @property
@@ -119,8 +122,6 @@ class Pane:
     def clear_for_restart(self) -> None:
         """What the last process printed goes into history, and its modes go."""
         self.show(_TIDY)
-        used = max((y + 1 for y, row in enumerate(self.screen.rows) if row.text()), default=0)
-        self.show(b"\x1b[%dH%s\x1b[H\x1b[J" % (self.screen.lines, b"\n" * used))
 
     def close(self) -> None:
         self.disconnect()
@@ -172,7 +173,7 @@ class Pane:
         elif timer := self._timers.pop("frame", None):
             timer.cancel()
         self._tell_watchers()
-        screen.rang = False
+        screen.rang, screen.copied = False, ""
         self._after("look", LOOK_SECONDS, self._look_twice)
 
     def _end_frame(self) -> None:
@@ -196,11 +197,13 @@ class Pane:
             leader = self.foreground() if self.record.is_shell else None
             self.cwd = processes.folder_of(leader or self.pid) or self.screen.cwd or self.cwd
             self.branch = branch_of(self.cwd)
-        if self.status != before.status:
+        reports, self._work_reports = self._work_reports, self.screen.work_reports
+        blinked = reports != self._work_reports and self.status != "working"  # between two looks
+        if self.status != before.status or blinked:
             self.since = time.time()
-            finished = before.status == "working" and self.status == "idle"
-            self.unseen = finished and bool(self.record.agent) and not self.viewers
-        if self.verdict != before:
+            finished = (blinked or before.status == "working") and self.status == "idle"
+            self.unseen = finished and verdict.agent and not self.viewers
+        if self.verdict != before or blinked:
             self.announce("pane.status")
             self._tell_watchers()
         if (self.cwd, self.branch) != place:

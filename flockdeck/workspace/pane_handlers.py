@@ -1,12 +1,16 @@
 """The operations on a pane that is already open."""
 
+import asyncio
+
 from flockdeck.client.errors import Failure
 from flockdeck.protocol import panes as ops
+from flockdeck.protocol.events import Event
 from flockdeck.protocol.panes import PaneInfo, PaneText
 from flockdeck.protocol.registry import Caller, handler
 from flockdeck.terminal import reading
 from flockdeck.terminal.keys import Key, encode_key
-from flockdeck.workspace import layout, reach
+from flockdeck.workspace import reach
+from flockdeck.workspace.pane import Pane
 from flockdeck.workspace.waiting import wait_for
 from flockdeck.workspace.workspace import Workspace
 
@@ -14,6 +18,8 @@ from flockdeck.workspace.workspace import Workspace
 class PaneHandlers:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
+        self._closing: set[asyncio.Task[None]] = set()
+        workspace.bus.listeners.add(self._on_event)
 
     @handler
     async def list_panes(self, caller: Caller, request: ops.PaneList) -> list[PaneInfo]:
@@ -22,6 +28,9 @@ class PaneHandlers:
     @handler
     async def read(self, caller: Caller, request: ops.PaneRead) -> PaneText:
         pane = reach.find(self.workspace, caller, request.pane)
+        if request.erased:
+            lines = reading.read_erased(pane.screen, request.lines, ansi=request.ansi)
+            return PaneText(pane=pane.id, lines=lines)
         lines = reading.read(
             pane.screen, request.lines, ansi=request.ansi, unwrapped=request.unwrapped
         )
@@ -72,9 +81,55 @@ class PaneHandlers:
             return self.workspace.describe(pane)
 
     @handler
-    async def move_border(self, caller: Caller, request: ops.PaneMoveBorder) -> None:
+    async def focus(self, caller: Caller, request: ops.PaneFocus) -> PaneInfo:
+        pane = reach.find(self.workspace, caller, request.pane)
+        project, tab = self.workspace.projects[pane.record.project], self.workspace.tab_of(pane)
+        project.active, tab.focus, tab.zoomed = tab.id, pane.id, tab.zoomed and tab.focus == pane.id
+        self.workspace.save_soon(project.path)
+        asked = Event(type="focus.asked", project=project.path, pane=pane.id, by=caller.pane)
+        self.workspace.bus.announce(asked)
+        return self.workspace.describe(pane)
+
+    @handler
+    async def rename(self, caller: Caller, request: ops.PaneRename) -> PaneInfo:
+        pane = reach.find(self.workspace, caller, request.pane)
+        pane.record.name = request.name
+        return await self._changed(pane)
+
+    @handler
+    async def resize(self, caller: Caller, request: ops.PaneResize) -> PaneInfo:
+        pane = reach.find(self.workspace, caller, request.pane)
+        pane.record.pinned = True
+        pane.resize(*request.size)
+        return await self._changed(pane)
+
+    @handler
+    async def lock(self, caller: Caller, request: ops.PaneLock) -> PaneInfo:
+        pane = reach.find(self.workspace, caller, request.pane)
+        pane.record.locked = request.locked
+        return await self._changed(pane)
+
+    @handler
+    async def clear(self, caller: Caller, request: ops.PaneClear) -> PaneInfo:
+        pane = reach.find(self.workspace, caller, request.pane)
+        pane.screen.history.clear()
+        pane.checkpoint()
+        return self.workspace.describe(pane)
+
+    async def _changed(self, pane: Pane) -> PaneInfo:
+        info = self.workspace.describe(pane)
+        pane.announce("pane.changed")
+        await self.workspace.save(self.workspace.projects[pane.record.project])
+        return info
+
+    def _on_event(self, event: Event) -> None:
+        pane = self.workspace.panes.get(event.pane or "")
+        if pane and event.type == "pane.exited" and pane.record.passing and pane.exit_code == 0:
+            closing = asyncio.create_task(self._close_passing(pane))
+            self._closing.add(closing)
+            closing.add_done_callback(self._closing.discard)
+
+    async def _close_passing(self, pane: Pane) -> None:
         async with self.workspace.changing:
-            pane = reach.find(self.workspace, caller, request.pane)
-            tab, area = self.workspace.tab_of(pane), layout.Rect(0, 0, *request.area)
-            tab.root = layout.move_border(tab.root, area, pane.id, request.direction, request.cells)
-            await self.workspace.rearranged(self.workspace.projects[pane.record.project])
+            if pane.id in self.workspace.panes and not (pane.running or pane.record.locked):
+                await self.workspace.close_panes([pane])

@@ -1,11 +1,12 @@
 """Which projects and panes a caller can name, and which it may act on."""
 
+import os
 from pathlib import Path
 
 from flockdeck.client.errors import Failure
 from flockdeck.protocol.registry import Caller
 from flockdeck.workspace.pane import Pane
-from flockdeck.workspace.records import Project
+from flockdeck.workspace.records import Project, Tab
 from flockdeck.workspace.workspace import Workspace
 
 
@@ -41,14 +42,40 @@ def find(workspace: Workspace, caller: Caller, wanted: str) -> Pane:
     found = [pane for pane in panes if pane.id == wanted] or [
         pane for pane in panes if pane.record.name.casefold() == wanted.casefold()
     ]
-    if not found:
-        raise Failure("not_found", f"there is no pane {wanted[:80]!r}; see `flockdeck pane list`")
-    if len(found) > 1:
-        ids = [pane.id for pane in found]
-        message = f"{len(ids)} panes are named {wanted!r}; use an id: {', '.join(ids)}"
-        raise Failure("ambiguous", message, {"panes": ids})
+    _check_one("pane", wanted, [pane.id for pane in found])
     found[0].look()
     return found[0]
+
+
+def find_tab(workspace: Workspace, caller: Caller, wanted: str) -> tuple[Project, Tab]:
+    """By id, by a name that only one tab has, or by its number in the caller's project."""
+    tabs = [(project, tab) for project in projects_of(workspace, caller) for tab in project.tabs]
+    found = [pair for pair in tabs if pair[1].id == wanted] or [
+        pair for pair in tabs if workspace.tab_name(pair[1]).casefold() == wanted.casefold()
+    ]
+    if not found and wanted.isdecimal():
+        project = project_of(workspace, caller)
+        found = [(project, tab) for n, tab in enumerate(project.tabs, 1) if str(n) == wanted]
+    _check_one("tab", wanted, [tab.id for _, tab in found])
+    return found[0]
+
+
+def find_project(workspace: Workspace, caller: Caller, wanted: str) -> Project:
+    """By its folder, or by a name that only one project has."""
+    path = os.path.realpath(os.path.join(caller.cwd or "/", wanted))
+    projects = workspace.projects.values()
+    found = [p for p in projects if p.path == path] or [p for p in projects if p.name == wanted]
+    _check_one("project", wanted, [project.path for project in found])
+    return found[0]
+
+
+def _check_one(kind: str, wanted: str, ids: list[str]) -> None:
+    if not ids:
+        message = f"there is no {kind} {wanted[:80]!r}; see `flockdeck {kind} list`"
+        raise Failure("not_found", message)
+    if len(ids) > 1:
+        message = f"{len(ids)} {kind}s are named {wanted!r}; say which: {', '.join(ids)}"
+        raise Failure("ambiguous", message, {f"{kind}s": ids})
 
 
 def commands(workspace: Workspace, caller: Caller, pane: Pane) -> bool:
@@ -67,12 +94,13 @@ def check_may_close(workspace: Workspace, caller: Caller, pane: Pane, force: boo
         raise Failure("forbidden", "a pane cannot close itself; end your turn instead")
     _check_commands(workspace, caller, pane, "close")
     if pane.record.locked:
-        raise Failure("locked", f"{pane.record.name} is locked; only the user can unlock it")
+        raise Failure("locked", f"{pane.record.name} is locked; the user has to unlock it first")
     if pane.id != caller.pane:  # a shell is always busy with the command that asks
         check_not_busy(pane, force)
 
 
 def check_not_busy(pane: Pane, force: bool) -> None:
+    pane.look()
     if pane.busy and not force:
         doing = "waiting for an answer" if pane.status == "waiting" else "still working"
         raise Failure("busy", f"{pane.record.name} is {doing}; add --force to end it anyway")

@@ -27,10 +27,13 @@ class PaneRecord(Model):
     model: str | None = None
     role: str | None = None
     command: list[str] = []
+    #: It is closed once its program has succeeded, and does not come back after `-quit`.
+    passing: bool = False
     #: Only what was asked for this pane; the rest of its environment is not stored.
     env: dict[str, str] = {}
     parent: str | None = None
-    by_user: bool = True
+    #: Whether what runs in it acts as the user, as long as that is no agent.
+    users_own: bool = False
     locked: bool = False
     #: Counts its starts.
     launch: int = 0

@@ -56,6 +56,9 @@ async def _revive(workspace: Workspace, saved: SavedProject) -> None:
     workspace.projects[project.path] = project
     workspace.panes |= {pane.id: pane for pane in panes}
     for pane in panes:
+        if pane.record.passing:
+            await workspace.close_panes([pane])
+            continue
         await _start_again(workspace, pane)
         pane.look()
     workspace.bus.announce(Event(type="project.opened", project=project.path))

@@ -13,6 +13,7 @@ from flockdeck.terminal.palette import Palette
 from flockdeck.terminal.screen import Screen
 from flockdeck.terminal.stream import Stream
 from flockdeck.workspace import journal, layout
+from flockdeck.workspace.clipboard import Clipboard
 from flockdeck.workspace.launcher import Launcher
 from flockdeck.workspace.layout import Rect
 from flockdeck.workspace.pane import Pane
@@ -36,6 +37,7 @@ class Workspace:
         self.run, self.launcher, self.saved, self.bus = run, launcher, saved, bus
         self.projects: dict[str, Project] = {}
         self.panes: dict[str, Pane] = {}
+        self.clipboard = Clipboard()
         self.palette = Palette(run.colors)
         #: Held through every change that has to wait for the keeper or the disk.
         self.changing = asyncio.Lock()
@@ -48,7 +50,10 @@ class Workspace:
     # Looking
 
     def panes_of(self, project: Project) -> list[Pane]:
-        return [self.panes[pane] for tab in project.tabs for pane in tab.panes]
+        return [pane for tab in project.tabs for pane in self.panes_in(tab)]
+
+    def panes_in(self, tab: Tab) -> list[Pane]:
+        return [self.panes[pane] for pane in tab.panes]
 
     def tab_of(self, pane: Pane) -> Tab:
         return next(tab for tab in self.projects[pane.record.project].tabs if pane.id in tab.panes)
@@ -98,7 +103,9 @@ class Workspace:
         stream = journal.replay(path, History(limit)) if replay else None
         stream = stream or Stream(Screen(*record.size, History(limit)))
         stream.screen.palette = self.palette
-        return Pane(record, stream, path, self.bus, self.launcher.programs.judge)
+        pane = Pane(record, stream, path, self.bus, self.launcher.programs.judge)
+        pane.watchers.add(self.clipboard.take_from)
+        return pane
 
     async def open_pane(
         self,
@@ -173,6 +180,10 @@ class Workspace:
             project.active = project.tabs[max(place - 1, 0)].id
 
     async def rearranged(self, project: Project) -> None:
+        self.refit(project)
+        await self.save(project)
+
+    def refit(self, project: Project) -> None:
         """After any change of layout. Windows size the panes that they show; we size the rest."""
         self.bus.announce(Event(type="layout.changed", project=project.path))
         for tab in project.tabs:
@@ -181,7 +192,6 @@ class Workspace:
                 for pane, rect in placed.items():
                     if not self.panes[pane].record.pinned:
                         self.panes[pane].resize(*inner_size(rect))
-        await self.save(project)
 
     # Keeping
 

@@ -63,3 +63,11 @@ def test_an_exit_says_how():
 )
 def test_a_task_is_one_word_of_the_command_and_never_a_flag(template, prompt, words):
     assert fill(template, {"prompt": prompt, "model": "m"}) == words
+
+
+def test_a_turn_too_short_to_be_seen_still_counts_as_finished(deck):
+    fake = deck.start().fake()
+    fake.report("idle", "idle")
+    assert not deck.pane(fake.pane)["unseen"]
+    fake.print("\x1b]7501;state=working\a\x1b]7501;state=done\a")
+    deck.until_pane(fake.pane, status="idle", unseen=True)

@@ -30,7 +30,7 @@ def clone(tmp_path):
 
 
 def check_it_runs(deck, window):
-    window.see("^Q d detach")  # from the keymap
+    window.see("Ctrl+Q")  # from the keymap
     window.type("flockdeck agents\r")
     window.see("Claude Code")
     assert deck.json("status")["problems"] == []

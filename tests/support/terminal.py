@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import select
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from flockdeck.terminal.stream import Stream
 from tests.support.parts import until
 
 PREFIX = "\x11"
+_MODERN = r"\x1b\[\?\d+u|\x1bP1\+r.*?\x1b\\"
 _TAKE_TERMINAL = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"
 
 
@@ -26,7 +28,9 @@ def start_on_pty(command, size, **options):
 
 
 class Terminal:
-    def __init__(self, command, size=(100, 30), colors=None, **options):
+    def __init__(self, command, size=(100, 30), colors=None, modern=False, **options):
+        #: Whether it owns up to the kitty keyboard protocol and to true colour.
+        self._modern = modern
         self.process, self.master, self.slave = start_on_pty(command, size, **options)
         self.screen = Screen(*size)
         self.screen.palette.known.update(colors or {})
@@ -49,7 +53,7 @@ class Terminal:
                     self._stream.feed_bytes(data)
                     self.frames.append(self.text)
                     replies, self.screen.replies = "".join(self.screen.replies), []
-                self.type(replies)
+                self.type(replies if self._modern else re.sub(_MODERN, "", replies))
 
     @property
     def lines(self):
@@ -92,6 +96,18 @@ class Terminal:
         self.mouse(0, *start)
         self.mouse(32, *end)
         self.mouse(0, *end, "m")
+
+    def wheel(self, turns, x=5, y=5):
+        for _ in range(abs(turns)):
+            self.mouse(64 if turns < 0 else 65, x, y)
+
+    def expect_copied(self, text):
+        until(lambda: self.screen.copied == text, lambda: f"{self.screen.copied!r}\n{self.text}")
+        self.screen.copied = ""
+
+    def run(self, words):
+        """Through the command palette."""
+        self.command(f":{words}\r")
 
     def resize(self, columns, rows):
         with self.lock:

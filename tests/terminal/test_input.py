@@ -66,7 +66,7 @@ def test_a_key_reaches_a_program_in_the_form_that_it_asked_for(typed, asked, sen
     "typed", ["\x11", "\x1b[113;5u", "\x1b[27;5;113~", "\x1b[113;133u", "\x1b[1081::113;5u"]
 )
 def test_a_key_has_one_label_however_it_was_sent(typed):
-    assert parse(typed.encode())[0].label == Key.parse("Ctrl+Q").label == "ctrl+q"
+    assert parse(typed.encode())[0].latin.label == Key.parse("Ctrl+Q").label == "ctrl+q"
 
 
 @pytest.mark.parametrize("label", ["", "ctrl+", "hyper+a", "entr"])
@@ -101,6 +101,35 @@ def test_only_what_could_be_a_key_is_given_up_on_quickly():
         parser.feed(typed)
         waits.append(parser.patience)
     assert waits == [None, 0.05, 1.0, 1.0, 10.0]
+
+
+def test_the_rest_of_a_mouse_report_is_not_typed_even_if_its_escape_came_too_early():
+    parser = InputParser()
+    assert parser.feed(b"\x1b") + parser.flush() == [Key("escape")]
+    assert parser.feed(b"[<0;30;8M") == [Mouse(0, 29, 7)]
+
+
+def test_a_terminal_that_codes_its_escape_key_is_given_time_for_all_else():
+    parser = InputParser()
+    assert parser.feed(b"\x1b[?5u\x1b") == []
+    assert parser.patience == inputs.SEQUENCE_SECONDS
+
+
+@pytest.mark.parametrize(
+    ("typed", "label"),
+    [
+        ("с", "c"),
+        ("Ы", "S"),
+        ("ψ", "c"),
+        ("ב", "c"),
+        ("ؤ", "c"),
+        ("ㅊ", "c"),
+        ("แ", "c"),
+        ("ｃ", "c"),
+    ],
+)
+def test_a_letter_of_another_script_stands_for_the_key_in_its_place(typed, label):
+    assert Key(typed).latin.label == label
 
 
 def test_a_paste_over_the_limit_is_refused_whole():

@@ -159,6 +159,22 @@ def test_a_region_at_the_top_scrolls_into_history_and_the_alternate_screen_does_
     assert screen_of("\x1b[?1049h" + "a\r\n" * 9).history.lines == []
 
 
+def test_redrawing_leaves_one_copy_in_history_and_the_erased_lines_aside():
+    old, new = [f"old {n}" for n in range(200)], [f"new {n}" for n in range(50)]
+    redraw = "\x1b[2J\x1b[3J\x1b[H" + "\r\n".join(new)
+    screen = emulate("\r\n".join(old), *[redraw] * 20, history=300).screen
+    assert reading.read(screen, 999) == new
+    assert reading.read_erased(screen, None) == old + new
+    assert (
+        len(
+            emulate(
+                *[f"{n}\x1b[2J\x1b[3J" for n in range(99)], history=9
+            ).screen.history.erased.lines
+        )
+        == 9
+    )
+
+
 def test_a_resize_folds_lines_again_and_keeps_the_cursor_on_its_text():
     screen = emulate("\x1b[31m0123456789abc\x1b[m\r\n$ hello\b\b").screen
     screen.resize(4, 4)

@@ -38,7 +38,7 @@ def test_the_real_cursor_is_the_focused_panes(deck):
     [
         ({}, ["31", "38;5;1", "38;2;255;0;0", "2;4:3", " ;http://a"]),
         ({"COLORTERM": ""}, ["31", "38;5;1", "38;5;196", "2;4:3", " ;http://a"]),
-        ({"COLORTERM": "", "TERM": "xterm"}, ["31", "31", "31", "2;4", " ;http://a"]),
+        ({"COLORTERM": "", "TERM": "xterm"}, ["31", "31", "91", "2;4", " ;http://a"]),
         ({"NO_COLOR": "1"}, ["", "", "", "2;4", " ;http://a"]),
     ],
 )
@@ -47,6 +47,14 @@ def test_styles_pass_unchanged_as_far_as_the_terminal_can_show_them(deck, env, s
     fake.print("\x1b[31ma\x1b[38;5;1mb\x1b[38;2;255;0;0mc\x1b[0;2;4:3md\x1b[m\x1b]8;;http://a\ae")
     window.see("abcde")
     assert window.screen.rows[2].styles[:5] == styles
+
+
+def test_windows_of_two_depths_share_a_pane_and_a_terminal_may_say_that_it_has_more(deck):
+    plain, fake = deck.attach_to_fake(env={"COLORTERM": ""})
+    modern = deck.attach(env={"COLORTERM": ""}, modern=True)
+    fake.print("\x1b[48;2;30;35;48mslate")
+    plain.until(lambda: plain.screen.rows[2].styles[0] == "48;5;235")  # a grey, and not navy
+    modern.until(lambda: modern.screen.rows[2].styles[0] == "48;2;30;35;48")
 
 
 def test_an_echo_and_a_scrolled_line_take_few_bytes(deck):

@@ -1,3 +1,5 @@
+import time
+
 from tests.support.terminal import PREFIX
 
 
@@ -52,3 +54,32 @@ def test_the_mouse_focuses_a_pane_and_reaches_it_in_its_own_coordinates(deck):
     window.type("\x1b[O\x1b[I")
     window.click(3, 5)
     fake.expect("\x1b[O\x1b[I\x1b[O")
+
+
+def test_a_click_that_arrives_in_pieces_is_never_typed(deck):
+    window, fake = deck.attach_to_fake(modern=True)
+    window.type("x")
+    fake.expect("x")
+    report = "\x1b[<0;30;8M"
+    for place in range(1, len(report)):
+        window.type(report[:place])
+        # The gap is the input here, and is not a wait for anything.
+        time.sleep(0.2 if place % 2 else 0.02)
+        window.type(report[place:], "\x1b[<0;30;8m")
+    window.type("\x1b", report, "\x1b[27u", ".")
+    fake.expect("\x1b\x1b.")
+
+
+def test_composed_text_arrives_once_in_either_form(deck):
+    window, fake = deck.attach_to_fake()
+    text = "日本語の文章を入力します"
+    window.type(text, f"\x1b[0;;{':'.join(str(ord(char)) for char in text)}u")
+    fake.expect(text * 2)
+
+
+def test_shortcuts_work_in_a_russian_layout(deck):
+    window, fake = deck.attach_to_fake()
+    window.type("\x1b[27;5;1089~", "с")
+    fake.expect("\x03с")
+    window.type("\x1b[1081::113;5u", "с")
+    window.see("━ $ shell")

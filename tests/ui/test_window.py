@@ -50,7 +50,7 @@ def test_a_pause_after_the_prefix_shows_the_keys_and_help_explains_them(deck):
     window.command("")
     window.see("Split right")
     window.type("?")
-    window.see("Help: press ^Q")
+    window.see("Help: ^Q is Ctrl+Q")
     window.type("\x1b")
     window.see_no("Split right")
 
@@ -116,7 +116,7 @@ def test_panes_follow_the_terminals_size(deck):
     window = deck.attach("-shell")
     for size in [(120, 40), (3, 2), (80, 24)]:
         window.resize(*size)
-    window.until(lambda: sizes(deck) == [(80, 21)] and "menu" in window.lines[23])
+    window.until(lambda: sizes(deck) == [(80, 21)] and "detach" in window.lines[23])
     window.see("ready>")
 
 

@@ -89,7 +89,7 @@ def test_a_wait_sees_text_that_only_flew_past(deck):
     with deck.connect() as connection, connection.makefile() as replies:
         request = {"op": "pane.wait", "params": {"pane": fake.pane, "text": "^needle$"}}
         connection.sendall(json.dumps(request).encode() + b"\n")
-        fake.set("")
+        deck.ok("status")  # accepted after the wait, so that has begun once this is answered
         fake.print("needle\r\n" + "hay\r\n" * 500)
         assert json.loads(replies.readline())["result"]["pane"] == fake.pane
 

@@ -96,6 +96,31 @@ def test_after_quit_shells_and_agents_start_again_and_commands_wait(deck):
     assert b"ready> " not in (deck.home / "state" / "flockdeck.db").read_bytes()
 
 
+def test_a_shutdown_that_ends_the_panes_first_and_damages_the_database_loses_none(deck):
+    deck.start()
+    for n in range(5):
+        deck.call("pane.new", split="down" if n % 2 else None)
+    before = deck.panes()
+    for pane in before[:3]:
+        deck.type(pane["pane"], "trap 'exit 1' HUP; echo set$?; read _")
+        deck.see(pane["pane"], "set0")
+    for pane in before:
+        os.kill(pane["pid"], signal.SIGHUP)
+        deck.until_pane(pane["pane"], status="exited")
+    keeper = deck.call("deck.status")["keeper_pid"]
+    os.kill(keeper, signal.SIGTERM)
+    until(lambda: not is_running(keeper))
+    for size in (None, 5000, 0):
+        if size is not None:
+            os.truncate(deck.home / "state" / "flockdeck.db", size)
+        deck.start()
+        assert [(p["pane"], p["tab"]) for p in deck.panes()] == [
+            (p["pane"], p["tab"]) for p in before
+        ]
+        assert all(is_running(pane["pid"]) for pane in deck.panes())
+        deck.ok("-quit")
+
+
 def test_new_replaces_this_projects_layout_and_keeps_the_others_for_next_time(deck):
     other = deck.folder / "other"
     other.mkdir()

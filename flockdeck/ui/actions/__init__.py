@@ -1,6 +1,16 @@
 """All that a key, a click or a menu can do. Importing a module here adds its actions."""
 
-from flockdeck.ui.actions import general, panes, tabs
-from flockdeck.ui.actions.table import ACTIONS, listed
+from flockdeck.ui.actions import agents, general, history, layout, panes, projects, settings, tabs
+from flockdeck.ui.actions.table import ACTIONS
 
-__all__ = ["ACTIONS", "general", "listed", "panes", "tabs"]
+__all__ = [
+    "ACTIONS",
+    "agents",
+    "general",
+    "history",
+    "layout",
+    "panes",
+    "projects",
+    "settings",
+    "tabs",
+]

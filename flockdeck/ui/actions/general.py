@@ -1,60 +1,50 @@
-"""Actions on agents, the window and the deck."""
+"""Actions on the window and the deck."""
 
-from functools import partial
 from typing import TYPE_CHECKING
 
-from flockdeck.agents.entries import how_to_get
-from flockdeck.protocol.deck import DeckQuit
+from flockdeck.client.text import one_line
+from flockdeck.config.keymap import Script
+from flockdeck.protocol.deck import DeckQuit, DeckRestart
 from flockdeck.protocol.panes import PaneNew
-from flockdeck.ui.actions.table import action
-from flockdeck.ui.dialogs import Choice, Confirm, Picker
-from flockdeck.ui.lines import Span
-from flockdeck.ui.look import NEEDS_YOU
+from flockdeck.terminal.keys import Key
+from flockdeck.ui import menus
+from flockdeck.ui.actions.table import Action, action
+from flockdeck.ui.dialogs import Confirm
+from flockdeck.ui.help import Help
 
 if TYPE_CHECKING:
     from flockdeck.ui.window import Window
 
 
-@action("new-agent", "Agents", "New agent")
-def new_agent(window: "Window") -> None:
-    programs, look = window.deck.programs, window.look
-    default, choices = programs.default_agent(), []
-    for name, agent in sorted(programs.catalog.items(), key=lambda entry: entry[0] != default):
-        start = partial(window.open_pane, PaneNew(agent=name))
-        if programs.is_installed(agent):
-            choices.append(Choice([Span(agent.name)], start, name))
-        else:
-            choices.append(Choice([Span(agent.name, look.muted)], start, how_to_get(agent)))
-    window.dialog = Picker(window, "Start an agent", choices)
+@action("palette", "Deck", "Command palette")
+def palette(window: "Window") -> None:
+    window.dialog = menus.palette(window)
 
 
-@action("next-question", "Agents", "Next that needs you")
-def next_question(window: "Window") -> None:
-    panes = window.workspace.panes.values()
-    queue = sorted((pane for pane in panes if pane.status in NEEDS_YOU), key=lambda p: p.since)
-    if not queue:
-        window.notify("Nothing needs you.")
-    else:
-        here = window.view.pane
-        window.go_to(queue[(queue.index(here) + 1) % len(queue)] if here in queue else queue[0])
-
-
-@action("team", "Agents", "Team panel")
-def team(window: "Window") -> None:
-    view = window.view
-    view.state.panel = not view.state.panel
-    view.sync()
-    view.claim(*view.placed)
-
-
-@action("menu", "Deck", "Menu")
+@action("menu", "Deck", "Menu of keys")
 def menu(window: "Window") -> None:
     window.router.show_menu()
 
 
 @action("help", "Deck", "Help")
 def show_help(window: "Window") -> None:
-    window.show_help()
+    window.dialog = Help(window)
+
+
+@action("send-prefix", "Deck", "Type the prefix key")
+async def send_prefix(window: "Window") -> None:
+    if window.keymap.prefix:
+        await window.router.to_pane(Key.parse(window.keymap.prefix))
+
+
+@action("redraw", "Deck", "Redraw")
+def redraw(window: "Window") -> None:
+    window.stage.redraw()
+
+
+@action("restart-deck", "Deck", "Restart the deck; panes run on")
+async def restart_deck(window: "Window") -> None:
+    await window.call(DeckRestart())
 
 
 @action("detach", "Deck", "Detach")
@@ -69,3 +59,25 @@ def quit_deck(window: "Window") -> None:
 
     text = "This ends every pane of every project. To leave them running, detach instead."
     window.dialog = Confirm(window, "Quit the deck?", text, deed)
+
+
+def script_action(script: Script) -> Action:
+    async def run(window: "Window") -> None:
+        pane = window.view.pane
+        request = PaneNew(
+            script=script.run,
+            name=one_line(script.run).partition(" ")[0][-60:] or None,
+            split=script.open if script.open in ("right", "down") else None,
+            passing=not script.keep,
+            env={"FLOCKDECK_FOCUSED": pane.id} if pane else {},
+        )
+        await window.open_pane(request, go=script.open != "background")
+
+    return Action(f"run {script.run}", "Yours", one_line(script.run), run)
+
+
+def editor(name: str, path: str, *, then_remove: bool = False) -> PaneNew:
+    """A pane with the user's editor. As for git, $EDITOR is shell text; the path never is."""
+    script = """eval "${VISUAL:-${EDITOR:-vi}}" '"$FLOCKDECK_FILE"' """
+    script += ' && rm -f "$FLOCKDECK_FILE"' if then_remove else ""
+    return PaneNew(script=script, name=name, passing=True, env={"FLOCKDECK_FILE": path})

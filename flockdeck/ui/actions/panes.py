@@ -4,9 +4,12 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from flockdeck.protocol import panes as ops
+from flockdeck.ui.actions.closing import check_unlocked, end
 from flockdeck.ui.actions.table import action
-from flockdeck.ui.dialogs import Confirm
+from flockdeck.ui.dialogs import Choice, Picker, Prompt
+from flockdeck.ui.lines import Span
 from flockdeck.workspace import layout
+from flockdeck.workspace.pane import Pane
 
 if TYPE_CHECKING:
     from flockdeck.ui.window import Window
@@ -53,41 +56,53 @@ def zoom(window: "Window") -> None:
         view.claim(*view.placed)
 
 
-@action("restart", "Panes", "Restart")
-async def restart(window: "Window") -> None:
-    await _end(window, "Restart", ops.PaneRestart)
+@action("last-pane", "Panes", "Last pane")
+def last_pane(window: "Window") -> None:
+    if others := [pane for pane in window.view.by_recency() if pane is not window.view.pane]:
+        window.go_to(others[0])
 
 
-@action("close", "Panes", "Close")
-async def close(window: "Window") -> None:
-    await _end(window, "Close", ops.PaneClose)
+@action("find", "Panes", "Find a pane")
+def find(window: "Window") -> None:
+    view, look = window.view, window.look
+
+    def choice(pane: Pane) -> Choice:
+        shape, style = look.mark(pane)
+        record = pane.record
+        details = (record.agent, pane.verdict.reason, pane.branch, pane.screen.title, pane.id)
+        text = " · ".join(detail for detail in details if detail and detail != record.name)
+        line = [Span(f"{shape} ", style), Span(view.describe(pane)), Span(f"  {text}", look.muted)]
+        return Choice(line, partial(window.go_to, pane), pane.status)
+
+    panes = sorted(view.by_recency(), key=lambda pane: pane is view.pane)
+    window.dialog = Picker(window, "Find a pane", list(map(choice, panes)))
+    window.dialog.width = 96
 
 
-async def _end(
-    window: "Window", verb: str, operation: type[ops.PaneClose | ops.PaneRestart]
-) -> None:
-    """Ask first, unless it is known that nothing would be lost."""
+@action("rename-pane", "Panes", "Rename the pane")
+def rename(window: "Window") -> None:
     pane = window.focused()
-    pane.look()
-    deed = partial(window.rearrange, operation(pane=pane.id, force=True))
-    if not pane.running or (pane.record.is_shell and pane.status == "idle"):
-        await deed()
-    else:
-        state = "running" if pane.status == "unknown" else pane.status
-        text = f"{pane.record.name} is {state}. This ends it, and all that it started."
-        window.dialog = Confirm(window, f"{verb} the pane?", text, deed)
+
+    async def deed(name: str) -> None:
+        await window.call(ops.PaneRename(pane=pane.id, name=name))
+
+    window.dialog = Prompt(window, "Rename the pane", pane.record.name, deed)
 
 
-async def resize(window: "Window", direction: ops.Direction) -> None:
-    area, cells = window.view.area, 4 if direction in ("left", "right") else 2
-    await window.rearrange(
-        ops.PaneMoveBorder(
-            pane=window.focused().id, direction=direction, cells=cells, area=area[2:]
-        )
-    )
+@action("lock", "Panes", "Lock or unlock the pane")
+async def lock(window: "Window") -> None:
+    pane = window.focused()
+    await window.call(ops.PaneLock(pane=pane.id, locked=not pane.record.locked))
 
 
-for direction in DIRECTIONS:
-    action(f"resize-{direction}", "Layout", f"Move the border {direction}", "Resize", repeats=True)(
-        partial(resize, direction=direction)
-    )
+@action("restart", "Panes", "Restart the pane")
+async def restart(window: "Window") -> None:
+    pane = window.focused()
+    await end(window, "Restart the pane?", [pane], ops.PaneRestart(pane=pane.id, force=True))
+
+
+@action("close", "Panes", "Close the pane")
+async def close(window: "Window") -> None:
+    pane = window.focused()
+    check_unlocked([pane])
+    await end(window, "Close the pane?", [pane], ops.PaneClose(pane=pane.id, force=True))

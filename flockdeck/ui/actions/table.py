@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 if TYPE_CHECKING:
     from flockdeck.ui.window import Window
 
-GROUPS = ("Agents", "Panes", "Layout", "Tabs", "History", "Deck")
+GROUPS = ("Agents", "Panes", "Layout", "Tabs", "History", "Deck", "Yours")
 
 Run = Callable[["Window"], Awaitable[None] | None]
 R = TypeVar("R", bound=Run)
@@ -34,7 +34,3 @@ def action(
         return run
 
     return add
-
-
-def listed() -> list[Action]:
-    return sorted(ACTIONS.values(), key=lambda action: GROUPS.index(action.group))

@@ -1,4 +1,4 @@
-"""Reload the config when one of its files is saved."""
+"""The config in a running deck: changing a setting, and following its files."""
 
 import asyncio
 from pathlib import Path
@@ -6,7 +6,10 @@ from pathlib import Path
 import watchfiles
 
 from flockdeck.config.live import Config
+from flockdeck.config.settings import write_settings
+from flockdeck.protocol.deck import ConfigSet
 from flockdeck.protocol.events import Bus, Event
+from flockdeck.protocol.registry import Caller, handler
 
 _KINDS = ("themes", "keymaps")
 
@@ -16,13 +19,26 @@ def reload(config: Config, bus: Bus) -> None:
     bus.announce(Event(type="config.changed"))
 
 
+class ConfigHandlers:
+    def __init__(self, config: Config, bus: Bus) -> None:
+        self._config, self._bus = config, bus
+        self._writing = asyncio.Lock()
+
+    @handler
+    async def set(self, caller: Caller, request: ConfigSet) -> None:
+        async with self._writing:
+            chosen = self._config.check(request.key, request.value)
+            await asyncio.to_thread(write_settings, self._config.folder, chosen)
+        reload(self._config, self._bus)
+
+
 async def watch(config: Config, bus: Bus, stop: asyncio.Event) -> None:
     try:
         while not stop.is_set():
             folders = _folders(config.folder)
             async for _ in watchfiles.awatch(
                 *folders,
-                watch_filter=lambda _, path: path.endswith((".toml", *_KINDS)),
+                watch_filter=lambda _, path: path.lower().endswith((".toml", *_KINDS)),
                 recursive=False,
                 step=150,
                 stop_event=stop,

@@ -1,0 +1,112 @@
+"""`flockdeck config ...`, which needs no deck. A running one sees the files change."""
+
+import json
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument
+
+from flockdeck.agents.entries import load_catalog
+from flockdeck.cli.calls import Json, call, show
+from flockdeck.cli.syntax import Commands
+from flockdeck.client.errors import Failure, warn
+from flockdeck.client.paths import Paths
+from flockdeck.config.files import plain
+from flockdeck.config.live import Config
+from flockdeck.config.settings import Settings, flatten, write_settings
+from flockdeck.config.theme import load_theme
+from flockdeck.protocol.deck import ConfigSet
+
+app = Commands(name="config", help="Read, change and check the settings.")
+
+Key = Annotated[str, Argument(metavar="KEY", help="Like theme or defaults.agent.")]
+
+
+def _whole_config() -> Config:
+    from flockdeck.ui.keymap import load_keymap  # slow, so only when it is needed
+
+    config = Config(Path(Paths().config))
+    for load in (load_catalog, load_theme, load_keymap):
+        config.follow(load)
+    return config
+
+
+def _values() -> dict[str, Any]:
+    config = Config(Path(Paths().config))
+    if config.errors:
+        raise config.errors[0]
+    values = config.settings.model_dump(mode="json", include=set(Settings.model_fields))
+    given = config.settings.model_dump(mode="json", exclude_unset=True)
+    return values | {"agents": given.get("agents", {})}
+
+
+@app.add("list")
+def list_settings(as_json: Json = False) -> None:
+    """Print every setting that is in force."""
+    values = _values()
+    lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in flatten(values)]
+    show(as_json, values, lines)
+
+
+@app.add("get")
+def get(key: Key, as_json: Json = False) -> None:
+    """Print one setting."""
+    value: Any = _values()
+    for part in plain(key).split("."):
+        if not isinstance(value, dict) or part not in value:
+            raise Failure("not_found", f"there is no setting {key!r}; see `flockdeck config list`")
+        value = value[part]
+    show(as_json, value, [value if isinstance(value, str) else json.dumps(value)])
+
+
+@app.add("set")
+def set_setting(
+    key: Key,
+    value: Annotated[str, Argument(metavar="VALUE", help="TOML, or else plain text.")],
+    as_json: Json = False,
+) -> None:
+    """Change a setting, in settings.toml."""
+    try:
+        parsed = json.loads(json.dumps(tomllib.loads(f"value = {value}")["value"]))
+    except (ValueError, TypeError, RecursionError):
+        parsed = value
+    _change(key, parsed, as_json)
+
+
+@app.add("unset")
+def unset(key: Key, as_json: Json = False) -> None:
+    """Take a setting out of settings.toml."""
+    _change(key, None, as_json)
+
+
+def _change(key: str, value: Any, as_json: bool) -> None:
+    key = key.strip()
+    try:
+        call(ConfigSet(key=key, value=value))  # so that it is in force when we return
+    except Failure as failure:
+        if failure.code != "no_deck":
+            raise
+        config = _whole_config()
+        write_settings(config.folder, config.check(key, value))
+    show(as_json, {"key": key, "value": value})
+
+
+@app.add("check")
+def check(as_json: Json = False) -> None:
+    """Check the config, and the theme and keymap that it names."""
+    config = _whole_config()
+    errors = [error.message for error in config.errors]
+    notes = [problem for problem in config.problems if problem not in errors]
+    for note in notes:
+        warn(note)
+    if errors:
+        raise Failure("bad_config", "; ".join(errors), {"errors": errors, "notes": notes})
+    show(as_json, {"notes": notes}, ["The config is good."])
+
+
+@app.add("path")
+def path(as_json: Json = False) -> None:
+    """Print the path of config.toml."""
+    file = f"{Paths().config}/config.toml"
+    show(as_json, file, [file])

@@ -1,0 +1,45 @@
+"""`flockdeck project ...`"""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from flockdeck.cli.calls import Force, Json, RequestId, call, show, table
+from flockdeck.cli.syntax import Commands
+from flockdeck.client.text import one_line
+from flockdeck.protocol import layout as ops
+
+app = Commands(name="project", help="List, open and close projects.")
+
+
+@app.add("list")
+def list_projects(as_json: Json = False) -> None:
+    """List the open projects."""
+    projects = call(ops.ProjectList())
+    rows = [
+        (p.name, p.panes, ", ".join(f"{n} {s}" for s, n in p.agents.items()) or None, p.project)
+        for p in projects
+    ]
+    show(as_json, projects, table([("NAME", "PANES", "AGENTS", "FOLDER"), *rows]))
+
+
+@app.add("add")
+def add(
+    folder: Annotated[str, Argument(metavar="[DIR]")] = ".",
+    shell: Annotated[bool, Option("--shell", help="Make its first pane a shell.")] = False,
+    request_id: RequestId = None,
+    as_json: Json = False,
+) -> None:
+    """Open a folder as a project, without moving any window."""
+    project = call(ops.ProjectAdd(path=folder, shell=shell), request_id)
+    show(as_json, project, [one_line(project.project)])
+
+
+@app.add("remove")
+def remove(
+    project: Annotated[str, Argument(metavar="PROJECT", help="Its folder, or its name.")],
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Close a project's panes and forget its layout; the folder is not touched."""
+    show(as_json, call(ops.ProjectRemove(project=project, force=force)))

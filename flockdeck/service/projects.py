@@ -1,0 +1,63 @@
+"""The operations that open and close projects, and the one that opens a tab."""
+
+import os
+from collections import Counter
+
+from flockdeck.agents.handlers import Opener
+from flockdeck.protocol import layout as ops
+from flockdeck.protocol.events import Event
+from flockdeck.protocol.layout import ProjectInfo, TabInfo
+from flockdeck.protocol.panes import PaneNew
+from flockdeck.protocol.registry import Caller, handler
+from flockdeck.workspace import reach, restore
+from flockdeck.workspace.layout_handlers import LayoutHandlers
+from flockdeck.workspace.records import Project
+from flockdeck.workspace.workspace import Workspace
+
+
+class ProjectHandlers:
+    def __init__(self, workspace: Workspace, opener: Opener) -> None:
+        self.workspace, self.opener = workspace, opener
+
+    @handler
+    async def list_projects(self, caller: Caller, request: ops.ProjectList) -> list[ProjectInfo]:
+        return list(map(self._describe, reach.projects_of(self.workspace, caller)))
+
+    @handler
+    async def add(self, caller: Caller, request: ops.ProjectAdd) -> ProjectInfo:
+        path = os.path.realpath(os.path.join(caller.cwd or "/", os.path.expanduser(request.path)))
+        async with self.workspace.changing:
+            project = await restore.open_project(self.workspace, path)
+            if not project.tabs:
+                await self.opener.open_first(project, request.shell)
+            return self._describe(project)
+
+    @handler
+    async def remove(self, caller: Caller, request: ops.ProjectRemove) -> ProjectInfo:
+        workspace = self.workspace
+        async with workspace.changing:
+            project = reach.find_project(workspace, caller, request.project)
+            info, panes = self._describe(project), workspace.panes_of(project)
+            for pane in panes:
+                reach.check_may_close(workspace, caller, pane, request.force)
+            await workspace.close_panes(panes)
+            del workspace.projects[project.path]
+            workspace.bus.announce(Event(type="project.closed", project=project.path))
+            await workspace.saved.forget(project.path)
+        return info
+
+    @handler
+    async def new_tab(self, caller: Caller, request: ops.TabNew) -> TabInfo:
+        pane = await self.opener.new(caller, PaneNew(cwd=request.cwd))
+        rename = ops.TabRename(tab=pane.tab, name=request.name)
+        return await LayoutHandlers(self.workspace).rename_tab(caller, rename)
+
+    def _describe(self, project: Project) -> ProjectInfo:
+        panes = self.workspace.panes_of(project)
+        return ProjectInfo(
+            project=project.path,
+            name=project.name,
+            tabs=len(project.tabs),
+            panes=len(panes),
+            agents=Counter(pane.status for pane in panes if pane.record.agent),
+        )

@@ -1,0 +1,116 @@
+"""A pane's history and screen as they were at one moment, for reading and copying.
+
+A place is a line and a cell in it, so it means the same at any width.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from flockdeck.terminal.row import Row, unfold, without_styles
+from flockdeck.terminal.screen import Screen
+
+_MAX_PARSED = 1000
+
+
+class Place(NamedTuple):
+    line: int
+    cell: int = 0
+
+
+def search_pattern(text: str) -> re.Pattern[str]:
+    """Plain text; letter case counts only if it has a capital."""
+    return re.compile(re.escape(text), re.IGNORECASE if text == text.lower() else 0)
+
+
+class Scrollback:
+    def __init__(self, lines: list[str], screen_rows: list[Place] | None = None) -> None:
+        self.lines = lines or [""]
+        #: Where each row of the screen starts.
+        self.screen_rows = screen_rows or [Place(len(self.lines) - 1)]
+        self._parsed: dict[int, Row] = {}
+
+    @classmethod
+    def of(cls, screen: Screen) -> "Scrollback":
+        lines = screen.history.lines.copy()
+        own = [line.ansi() for line in unfold(screen.rows)]
+        cell = 0
+        if screen.history.open and not screen.alternate:
+            head = lines.pop()
+            own[0], cell = head + own[0], len(Row.parse(head).chars)
+        starts = [Place(len(lines), cell)]
+        for row in screen.rows[:-1]:
+            line, cell = starts[-1]
+            starts.append(Place(line, cell + row.used()) if row.wrap else Place(line + 1))
+        return cls(lines + own, starts)
+
+    def __getitem__(self, line: int) -> Row:
+        if line not in self._parsed:
+            if len(self._parsed) > _MAX_PARSED:
+                self._parsed.clear()
+            self._parsed[line] = Row.parse(self.lines[line])
+        return self._parsed[line]
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return without_styles("\n".join(self.lines)).split("\n")
+
+    def length(self, line: int) -> int:
+        """Its cells, up to the last that is not blank."""
+        row = self[line]
+        text = "".join(row.chars)
+        return len(row.chars) - (len(text) - len(text.rstrip(" ")))
+
+    @property
+    def end(self) -> Place:
+        return Place(len(self.lines) - 1, len(self[len(self.lines) - 1].chars))
+
+    # Rows
+
+    def row_start(self, place: Place, width: int) -> Place:
+        starts = self[place.line].breaks(width)
+        return Place(place.line, starts[bisect_right(starts, place.cell) - 1])
+
+    def rows(self, place: Place, width: int, direction: int = 1) -> Iterator[Place]:
+        """The start of the row that holds `place`, then of each after it, or before it."""
+        first = self.row_start(place, width)
+        for line in range(place.line, len(self.lines) if direction > 0 else -1, direction):
+            for cell in self[line].breaks(width)[::direction]:
+                if line != first.line or (cell - first.cell) * direction >= 0:
+                    yield Place(line, cell)
+
+    def step(self, place: Place, rows: int, width: int) -> Place:
+        """The start of the row that many below, or as far as there is."""
+        for count, start in enumerate(self.rows(place, width, 1 if rows >= 0 else -1)):
+            if count == abs(rows):
+                return start
+        return start
+
+    # Text
+
+    def cells(self, place: Place, direction: int) -> Iterator[tuple[Place, str]]:
+        """Each character from `place` on or back, with a newline at each line's end."""
+        for line in range(place.line, len(self.lines) if direction > 0 else -1, direction):
+            chars = [*self[line].chars[: self.length(line)], "\n"]
+            first = 0 if direction > 0 else len(chars) - 1
+            if line == place.line:
+                first = min(place.cell, len(chars) - 1)
+            for cell in range(first, len(chars) if direction > 0 else -1, direction):
+                if chars[cell]:
+                    yield Place(line, cell), chars[cell]
+
+    def text(self, start: Place, end: Place) -> str:
+        """From one place to another, both included, with no break where a line only wraps."""
+
+        def part(line: int) -> str:
+            if start.line < line < end.line:
+                return without_styles(self.lines[line])
+            first = start.cell if line == start.line else 0
+            return "".join(self[line].chars[first : end.cell + 1 if line == end.line else None])
+
+        return "\n".join(part(line).rstrip(" ") for line in range(start.line, end.line + 1))
+
+    def matching_lines(self, pattern: re.Pattern[str]) -> list[int]:
+        return [line for line, text in enumerate(self.texts) if pattern.search(text)]

@@ -1,0 +1,97 @@
+"""Actions on projects."""
+
+import os
+from collections import Counter
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from flockdeck.client.text import one_line
+from flockdeck.protocol.layout import ProjectAdd, ProjectRemove
+from flockdeck.ui.actions.closing import check_unlocked, end
+from flockdeck.ui.actions.table import action
+from flockdeck.ui.dialogs import Choice, Picker
+from flockdeck.ui.lines import Span
+from flockdeck.ui.look import MARKS
+from flockdeck.workspace.records import Project
+
+if TYPE_CHECKING:
+    from flockdeck.ui.window import Window
+
+MAX_FOLDERS = 500
+
+
+@action("projects", "Deck", "Switch project")
+def switch(window: "Window") -> None:
+    look, workspace = window.look, window.workspace
+
+    def choice(project: Project) -> Choice:
+        panes = workspace.panes_of(project)
+        shape, style = look.summary(panes) or (" ", look.plain)
+        counts = Counter(pane.status for pane in panes if pane.record.agent)
+        note = ", ".join(f"{counts[status]} {status}" for status in MARKS if counts[status])
+        folder = Span(f"  {_short(project.path)}", look.muted)
+        line = [Span(f"{shape} ", style), Span(project.name), folder]
+        return Choice(line, partial(window.view.show, project), note)
+
+    paths = list(workspace.projects)
+    choices = [choice(workspace.projects[path]) for path in paths]
+    choices.append(Choice([Span("+ ", look.muted), Span("Open a folder")], partial(add, window)))
+    here = paths.index(window.view.project.path) if window.view.project else 0
+    window.dialog = Picker(window, "Projects", choices, here)
+    window.dialog.width = 88
+
+
+@action("open-project", "Deck", "Open a folder as a project")
+def add(window: "Window") -> None:
+    window.dialog = FolderPicker(window)
+
+
+@action("close-project", "Deck", "Close the project")
+async def remove(window: "Window") -> None:
+    if project := window.view.project:
+        check_unlocked(panes := window.workspace.panes_of(project))
+        request = ProjectRemove(project=project.path, force=True)
+        await end(window, f"Close {project.name}?", panes, request)
+
+
+class FolderPicker(Picker):
+    hints = (("tab", "go into"), ("enter", "open"), ("escape", "cancel"))
+    nothing = "There is no such folder."
+
+    def __init__(self, window: "Window") -> None:
+        super().__init__(window, "Open a folder", [])
+        project = window.view.project
+        self.paste(_short(os.path.dirname(project.path) if project else "~").rstrip("/") + "/")
+
+    def paste(self, text: str) -> None:
+        if text in ("/", "~") and self.editor.before.endswith("/"):  # a new path from the start
+            self.editor.press("ctrl+u")
+        super().paste(text)
+
+    def matching(self, query: str) -> list[Choice]:
+        parent, start = os.path.split(os.path.expanduser(query))
+        try:
+            names = [e.name for e in os.scandir(parent) if e.name.startswith(start) and e.is_dir()]
+        except OSError:
+            return []
+        shown = sorted(name for name in names if start or not name.startswith("."))[:MAX_FOLDERS]
+        paths = [os.path.join(parent, name) for name in ([] if start else [""]) + shown]
+        return [Choice([Span(_short(path))], partial(self._open, path)) for path in paths]
+
+    async def press(self, key: str) -> None:
+        if key == "tab" and self.shown:
+            self.editor.before, self.editor.after = self.shown[self.at].text.rstrip("/") + "/", ""
+            self.edited()
+        else:
+            await super().press(key)
+
+    async def _open(self, path: str) -> None:
+        added = await self.window.call(ProjectAdd(path=path))
+        self.window.view.show(self.window.workspace.projects[added.project])
+
+
+def _short(path: str) -> str:
+    home = Path(os.path.expanduser("~"))
+    inside = Path(path).is_relative_to(home) and home != Path("/")
+    return one_line(str("~" / Path(path).relative_to(home)) if inside else path)

@@ -1,0 +1,73 @@
+"""The dialog in which one prompt is composed for several panes."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from flockdeck.protocol.panes import PaneBroadcast
+from flockdeck.ui.dialogs import Choice, Picker
+from flockdeck.ui.editor import Editor
+from flockdeck.ui.lines import Line, Span
+from flockdeck.workspace.pane import Pane
+
+if TYPE_CHECKING:
+    from flockdeck.ui.window import Window
+
+
+class Broadcast(Picker):
+    hints = (
+        ("enter", "send"),
+        ("tab", "tick"),
+        ("↑↓", "choose"),
+        ("alt+enter", "new line"),
+        ("escape", "cancel"),
+    )
+    width = 88
+
+    def __init__(self, window: "Window") -> None:
+        super().__init__(window, "Prompt several panes", [])
+        workspace, focused = window.workspace, window.focused()
+        self.editor = Editor(several_lines=True)
+        self._panes = workspace.panes_of(workspace.projects[focused.record.project])
+        # A prompt is a command to a shell, so the two kinds are never ticked together for the user.
+        here = workspace.panes_in(workspace.tab_of(focused))
+        self._ticked = {pane for pane in here if pane.verdict.agent == focused.verdict.agent}
+
+    def body(self, width: int, height: int) -> list[Line]:
+        self.shown = list(map(self._choice, self._panes))
+        return super().body(width, height)
+
+    def _choice(self, pane: Pane) -> Choice:
+        look = self.window.look
+        tick = Span("[x] ", look.key) if pane in self._ticked else Span("[ ] ", look.muted)
+        shape, style = look.mark(pane)
+        line = [tick, Span(f"{shape} ", style), Span(self.window.view.describe(pane))]
+        return Choice(line, partial(self._ticked.symmetric_difference_update, {pane}), pane.status)
+
+    def edited(self) -> None:
+        """What is typed is the prompt, not a filter."""
+
+    def scroll(self, lines: int) -> None:
+        self.at = max(0, min(self.at + lines, len(self._panes) - 1))
+
+    async def choose(self, choice: Choice) -> None:
+        await self.window.do(choice.deed)
+
+    async def press(self, key: str) -> None:
+        if key == "tab":
+            self._ticked ^= {self._panes[self.at]}
+        elif key in ("alt+enter", "shift+enter", "ctrl+j"):
+            self.paste("\n")
+        elif key != "enter":
+            await super().press(key)
+        elif self.editor.text.strip() and self._ticked:
+            await self.finish(self._send)
+
+    async def _send(self) -> None:
+        window = self.window
+        names = [pane.id for pane in self._ticked if pane.id in window.workspace.panes]
+        results = await window.call(PaneBroadcast(panes=names, text=self.editor.text))
+        missed = [f" Not to {r.name}: {r.reason}." for r in results if not r.sent]
+        if missed:  # so that it need not be written again
+            window.workspace.clipboard.put(self.editor.text)
+            missed.append(" The prompt is in the paste buffer.")
+        window.notify(f"Sent to {sum(r.sent for r in results)} of {len(results)}.{''.join(missed)}")
