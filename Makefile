@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test check e2e bench screenshot
+.PHONY: run test check e2e bench screenshot record
 
 run: .venv/run.done
 	@$(BIN)/flockdeck $(ARGS)
@@ -16,7 +16,7 @@ check: .venv/dev.done
 	$(BIN)/lint-imports
 
 # Without npm, the tests that need these packages skip and say so.
-e2e: .venv/dev.done $(if $(shell command -v npm),.tools/done)
+e2e: .venv/dev.done $(if $(shell command -v npm),.tools/done) .tools/aider/done
 	$(BIN)/pytest -n 2 -m e2e $(ARGS)
 
 bench: .venv/dev.done
@@ -24,6 +24,9 @@ bench: .venv/dev.done
 
 screenshot: .venv/dev.done .tools/done
 	$(BIN)/python -m tests.screenshot $(ARGS)
+
+record: .venv/dev.done .tools/done .tools/aider/done
+	$(BIN)/python -m tests.record $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -40,4 +43,10 @@ $(BIN)/python:
 	mkdir -p .tools
 	cp $< .tools/
 	npm install --prefix .tools --no-package-lock --loglevel error
+	@touch $@
+
+# Aider needs Python 3.12 or older. With a newer one, its tests skip and say so.
+.tools/aider/done: tests/e2e/aider.txt
+	$(PYTHON) -m venv .tools/aider
+	.tools/aider/bin/pip install --quiet --requirement $<
 	@touch $@

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import psutil
 
-from tests.support.claude import ask, offline_deck
 from tests.support.deck import Deck
+from tests.support.offline import ask, offline
 from tests.support.parts import ROOT, need, until
 
 
@@ -81,7 +81,8 @@ def main(folder=None):
         deck = Deck(Path(scratch))
         deck.env |= {"HOME": str(deck.folder), "PS1": "$ "}
         try:
-            with offline_deck(deck):
+            with offline(deck, "claude") as network:
+                network.start()
                 set_the_scene(deck)
                 deck.ok("config", "set", "theme", "dusk")
                 if not folder:

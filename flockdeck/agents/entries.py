@@ -12,18 +12,38 @@ from flockdeck.config.settings import Settings
 
 Catalog = dict[str, Agent]
 
+_CATALOG = Path(__file__).with_name("catalog")
+
 
 def load_catalog(settings: Settings, folder: Path, notes: list[str]) -> Catalog:
-    files = sorted(Path(__file__).with_name("catalog").glob("*.toml"))
-    catalog = {path.stem: validate(Agent, read_toml(path), path) for path in files}
+    shipped = {
+        path.stem: validate(Agent, read_toml(path), path) for path in _CATALOG.glob("*.toml")
+    }
+    # Those that we know best come first, as the first that is installed is the default.
+    order = sorted(shipped, key=lambda n: (not shipped[n].tested, not takes_task(shipped[n]), n))
+    catalog = {name: shipped[name] for name in order}
     for name, own in settings.agents.items():
         changes = {field: getattr(own, field) for field in own.model_fields_set}
-        agent = catalog.get(name, Agent(name=name)).model_copy(update=changes)
-        if not (agent.command and isinstance(agent.command[0], str)):
-            fault = f'agents.{name}.command: give the program first, as in ["{name}", "{{prompt}}"]'
-            raise bad_file(folder / "config.toml", fault)
+        base = catalog.get(own.extends or name, Agent())
+        agent = base.model_copy(
+            update={"name": name if own.extends else base.name or name} | changes
+        )
+        if fault := _fault(name, agent, catalog):
+            raise bad_file(folder / "config.toml", f"agents.{name}.{fault}")
         catalog[name] = agent
+    if settings.defaults.agent and settings.defaults.agent not in catalog:
+        notes.append(f"defaults.agent: there is no agent {settings.defaults.agent!r}")
     return catalog
+
+
+def _fault(name: str, agent: Agent, catalog: Catalog) -> str:
+    if agent.extends and agent.extends not in catalog:
+        return f"extends: choose from {', '.join(catalog)}"
+    if not (agent.command and isinstance(agent.command[0], str)):
+        return f'command: give the program first, as in ["{name}", "{{prompt}}"]'
+    if agent.adapter not in (None, *(other.adapter for other in catalog.values())):
+        return f"adapter: there is none named {agent.adapter!r}"
+    return ""
 
 
 def locate(agent: Agent, search_path: str | None = None) -> str | None:
@@ -33,6 +53,10 @@ def locate(agent: Agent, search_path: str | None = None) -> str | None:
 
 def uses(agent: Agent, placeholder: str) -> bool:
     return any(f"{{{placeholder}}}" in "".join(part) for part in agent.command)
+
+
+def takes_task(agent: Agent) -> bool:
+    return uses(agent, "prompt") or uses(agent, "task")
 
 
 def lookup(catalog: Catalog, name: str) -> Agent:
@@ -49,6 +73,16 @@ def check_model(agent: Agent, model: str) -> None:
     if not known or model.startswith("-"):
         choices = ", ".join(named_models(agent))
         raise Failure("not_found", f"{agent.name} has no model {model!r}; choose from {choices}")
+
+
+def check_thinking(agent: Agent, level: str) -> None:
+    if not agent.thinking:
+        raise Failure("usage", f"{agent.name} takes no thinking level; leave it out")
+    if level not in agent.thinking:
+        choices = ", ".join(agent.thinking)
+        raise Failure(
+            "usage", f"{agent.name} has no thinking level {level!r}; choose from {choices}"
+        )
 
 
 def named_models(agent: Agent) -> list[str]:

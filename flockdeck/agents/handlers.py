@@ -34,7 +34,7 @@ class Opener:
                 else reach.project_of(workspace, caller)
             )
             agent = request.agent and plain(request.agent)
-            if (request.prompt or request.model) and not (agent or command):
+            if (request.prompt or request.model or request.thinking) and not (agent or command):
                 agent = self.programs.default_agent()
             record = PaneRecord(
                 name=request.name or self.free_name(project, agent, command),
@@ -44,6 +44,9 @@ class Opener:
                 else project.path,
                 agent=agent,
                 model=request.model,
+                thinking=request.thinking and plain(request.thinking),
+                max_turns=request.max_turns,
+                max_time=request.max_time,
                 command=command,
                 users_own=not (agent or request.command),
                 passing=request.passing,
@@ -85,7 +88,11 @@ class Opener:
                 self.programs.usable(agent)
             except Failure as failure:
                 agent = None
-                lines = ("No agent to start, so here is a shell.", f"{one_line(failure.message)}.")
+                lines: tuple[str, ...] = (
+                    "No agent to start, so here is a shell.",
+                    f"{one_line(failure.message)}.",
+                )
+                lines += ("`flockdeck agents` lists the others.",)
                 greeting = "".join(f"\x1b[2m{line}\x1b[m\r\n" for line in (*lines, ""))
         name = self.free_name(project, agent, [])
         record = PaneRecord(

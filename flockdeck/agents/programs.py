@@ -1,25 +1,40 @@
 """What runs in a pane, and what it is doing: the workspace's two questions, answered."""
 
+import shlex
 import time
-from collections.abc import Callable
+import uuid
+from collections.abc import Callable, Mapping
+from pathlib import Path
 
-from flockdeck.agents import command, entries, status
+from flockdeck.agents import command, entries, limits, status
+from flockdeck.agents.adapter import Adapter, Setting, Wiring, adapter_named
+from flockdeck.agents.consent import TEAM_COMMANDS
 from flockdeck.client.errors import Failure
+from flockdeck.client.paths import Paths
+from flockdeck.client.text import as_lines
 from flockdeck.config.agent import Agent
 from flockdeck.config.live import Config
 from flockdeck.workspace import processes
+from flockdeck.workspace.branch import is_worktree_of
 from flockdeck.workspace.environment import Environment
 from flockdeck.workspace.launcher import Launch
-from flockdeck.workspace.pane import Pane, Verdict
-from flockdeck.workspace.records import PaneRecord, Run
+from flockdeck.workspace.pane import Pane
+from flockdeck.workspace.records import PaneRecord, Project, Prompt, Run
+from flockdeck.workspace.verdict import Verdict
+
+TASK_SECONDS = 10.0  # an agent may show its empty prompt this long before it takes up its task
 
 
 class Programs:
     def __init__(
         self, config: Config, environment: Environment, run: Run, brief: Callable[[PaneRecord], str]
     ) -> None:
-        self._config, self._environment, self._run, self._brief = config, environment, run, brief
+        self._config, self._environment, self._run, self.brief = config, environment, run, brief
+        self.projects: Mapping[str, Project] = {}
+        self._paths = Paths()
         self._catalog = config.follow(entries.load_catalog)
+        for agent in self.catalog.values():
+            adapter_named(agent.adapter)  # import them now, not while the user types
 
     @property
     def catalog(self) -> entries.Catalog:
@@ -41,40 +56,123 @@ class Programs:
             raise Failure("not_installed", message)
         return agent
 
-    def agent_of(self, pid: int) -> Agent | None:
+    def agent_of(self, pid: int) -> str | None:
         """The agent that this process is, if it is one."""
         names = set(processes.program_names(pid))
-        return next((a for a in self.catalog.values() if names.intersection(a.processes)), None)
+        return next((n for n, agent in self.catalog.items() if names & {*agent.processes}), None)
+
+    # Starting
+
+    def adapter(self, record: PaneRecord) -> Adapter:
+        agent = self.catalog.get(record.agent or "")
+        return adapter_named(agent.adapter if agent else None)
+
+    def approved(self, record: PaneRecord) -> tuple[str, ...]:
+        return TEAM_COMMANDS if self.projects[record.project].approves_commands else ()
+
+    def setting(self, record: PaneRecord) -> Setting:
+        agent = entries.lookup(self.catalog, record.agent or "")
+        extends_trust = bool(self.projects[record.project].extends_trust)
+        return Setting(
+            record,
+            env=self._environment.shared | agent.env | record.env,
+            words=command.fill([*agent.command, *agent.args], {}),
+            folder=Path(self._paths.state, "agents", agent.adapter or ""),
+            hook=shlex.join([self._paths.hook, agent.adapter or ""]),
+            briefing=self.brief(record),
+            approved=self.approved(record),
+            inherits_trust=extends_trust and is_worktree_of(record.cwd, record.project),
+        )
 
     def launch(self, record: PaneRecord, prompt: str) -> Launch:
         if not record.agent:
-            if prompt or record.model:
-                raise Failure("usage", "a prompt or a model needs an agent; name one with --agent")
+            if prompt or record.model or record.thinking or record.max_turns or record.max_time:
+                message = "a prompt, a model, a thinking level or a cap needs an agent; add --agent"
+                raise Failure("usage", message)
             shell = self._config.settings.shell or [self._environment.shell]
             return Launch(record.command or shell, {})
         agent = self.usable(record.agent)
-        if record.model:
-            entries.check_model(agent, record.model)
-        if prompt and not entries.uses(agent, "prompt"):
-            message = f"{agent.name} cannot take a task; put {{prompt}} in its command"
-            raise Failure("usage", message)
+        self._check(agent, record, prompt)
+        if not record.resumable:
+            has_ids = agent.adapter or entries.uses(agent, "new")
+            record.session, record.transcript = str(uuid.uuid4()) if has_ids else None, None
+        if prompt and not entries.takes_task(agent):
+            record.prompts = [Prompt(text=as_lines(prompt), by=record.parent, is_task=True)]
+        wiring, briefing = self._wire(agent, record), self.brief(record)
+        context = (
+            "" if wiring.briefs else f"<flockdeck-context>\n{briefing}\n</flockdeck-context>\n\n"
+        )
         values = {
             "prompt": prompt,
-            "briefing": self._brief(record),
+            "task": prompt and context + prompt,
+            "briefing": briefing,
             "model": record.model or "",
+            "thinking": record.thinking or "",
+            "new": "" if record.resumable else record.session or "",
+            "resume": record.session or "" if record.resumable else "",
             "pane": record.id,
             "cwd": record.cwd,
         }
-        return Launch(command.fill(agent.command, values), agent.env)
+        template = [agent.command[0], *agent.args, *agent.command[1:]]
+        return Launch(
+            command.fill(template, values, wiring.words),
+            agent.env | record.env | wiring.env,
+            TASK_SECONDS if prompt and command.WIRING in agent.command else 0.0,
+        )
+
+    def _check(self, agent: Agent, record: PaneRecord, prompt: str) -> None:
+        if record.model:
+            entries.check_model(agent, record.model)
+        if record.thinking:
+            entries.check_thinking(agent, record.thinking)
+        if prompt and not (entries.takes_task(agent) or agent.rules):
+            message = f"{agent.name} cannot take a task; put {{prompt}} in its command"
+            raise Failure("usage", message)
+
+    def _wire(self, agent: Agent, record: PaneRecord) -> Wiring:
+        if command.WIRING not in agent.command:
+            return Wiring(briefs=False)
+        try:
+            return self.adapter(record).wire(self.setting(record))
+        except (OSError, ValueError, TypeError) as error:
+            message = f"cannot join our hooks to the settings of {agent.name}: {error}"
+            raise Failure("spawn_failed", message) from None
+
+    async def run(self, record: PaneRecord, arguments: list[str]) -> str:
+        """The pane's agent's program, aside. Returns what went wrong, or nothing."""
+        program = str(self.usable(record.agent or "").command[0])
+        return await processes.run([program, *arguments], self.setting(record).env, record.cwd)
+
+    # Judging
 
     def judge(self, pane: Pane) -> Verdict:
         if not pane.running:
             return status.ended(pane.exit_code)
-        agent, job = self.catalog.get(pane.record.agent or ""), None
-        if pane.record.is_shell:
+        record, now = pane.record, time.time()
+        name, job = record.agent, None
+        if record.is_shell:
             leader, job = pane.foreground(), ""
             if leader and leader != pane.pid:
-                agent = self.agent_of(leader)
+                name = self.agent_of(leader)
                 job = next(iter(processes.program_names(leader)), "a job")
-        evidence = status.Evidence(pane.screen, agent, time.time() - pane.started, job)
-        return status.judge(evidence)._replace(agent=bool(agent))
+        agent = self.catalog.get(name or "")
+        verdict = status.judge(
+            status.Evidence(
+                *(pane.screen, agent, now - pane.started, job, pane.hooked),
+                now=now,
+                silence=now - pane.printed,
+                begun=pane.begun,
+            )
+        )._replace(agent=name if agent else None)
+        if record.frozen or (record.stopped and verdict.status == "idle"):
+            return verdict._replace(status="blocked", reason=record.stopped, source="cap")
+        if verdict.status == "idle" and pane.task_due:
+            pane.rested = pane.rested if pane.verdict.source == "task" else now
+            if (left := pane.rested + pane.task_due - now) > 0:
+                return verdict._replace(status="starting", source="task", expires=left)
+            pane.task_due = 0.0
+        if verdict.limited:
+            said = record.since if record.status == "blocked" else now
+            known = pane.verdict.until if pane.verdict.reason == verdict.reason else None
+            return verdict._replace(until=known or limits.reset_time(verdict.reason, said))
+        return verdict

@@ -1,18 +1,25 @@
 """What a pane is doing, as a pure function of the evidence. No evidence is never `idle`."""
 
+import re
 import signal
 from typing import NamedTuple
 
+from flockdeck.agents import limits, menus
+from flockdeck.client.text import one_line
 from flockdeck.config.agent import Agent, Rule
 from flockdeck.protocol.panes import Status
+from flockdeck.terminal import modes
 from flockdeck.terminal.screen import Screen
 from flockdeck.terminal.style import pen
-from flockdeck.workspace.pane import Verdict
+from flockdeck.workspace.verdict import Hooked, Menu, Verdict
 
 STARTING_SECONDS = 15.0
+BLANK_SECONDS = 120.0  # as long as it has drawn nothing, it may take this long to start
+HOOK_SECONDS = 2.0  # how long the screen may lag behind a hook
+STALLED_SECONDS = 180.0
 
 # Reported states, the most pressing first.
-_REPORTED: dict[str, Status] = {
+REPORTED: dict[str, Status] = {
     "blocked": "waiting",
     "error": "blocked",
     "working": "working",
@@ -28,53 +35,135 @@ class Evidence(NamedTuple):
     age: float = 0.0
     #: In a shell pane: the job that has the keyboard, or "" at the prompt.
     job: str | None = None
+    hooked: Hooked | None = None
+    now: float = 0.0
+    #: Seconds since it printed.
+    silence: float = 0.0
+    #: Whether it has been at its prompt or in a dialog yet.
+    begun: bool = True
 
 
 def ended(code: int | None) -> Verdict:
     if code is None:
-        return Verdict("exited", "not started")
+        return Verdict("exited", "not started", "process")
     if code >= 0:
-        return Verdict("exited", f"exit {code}")
+        return Verdict("exited", f"exit {code}", "process")
     names = {int(known): known.name for known in signal.Signals}
-    return Verdict("exited", f"killed by {names.get(-code, -code)}")
+    return Verdict("exited", f"killed by {names.get(-code, -code)}", "process")
 
 
 def judge(evidence: Evidence) -> Verdict:
-    screen, agent, age, job = evidence
+    screen, agent, job = evidence.screen, evidence.agent, evidence.job
     if job == "":
-        return Verdict("idle")  # whatever a job that has ended left behind
+        return Verdict("idle", source="process")  # whatever a job that has ended left behind
     if not agent:
-        return _reported(screen) or (Verdict("working", job) if job else Verdict("unknown"))
-    shown = "\n".join(screen.display).rstrip("\n")
-    verdict = _reported(screen) or _by_rules(agent.rules, screen.title, shown)
-    if verdict is None and agent.rules and age < STARTING_SECONDS:
-        return Verdict("starting", expires=STARTING_SECONDS - age)
-    if verdict is None:
-        return Verdict("unknown", "no rule matches" if agent.rules else "it reports no status")
-    return verdict._replace(draft=bool(agent.draft and agent.draft.search(_without_dim(screen))))
+        return _reported(screen) or Verdict("working" if job else "unknown", job or "", "process")
+    matches = matching_rules(agent, screen)
+    if not evidence.begun:  # that it reads no input says nothing while it starts
+        matches = [(rule, found) for rule, found in matches if rule.paste is not False]
+    at_prompt = any(rule.status == "idle" for rule, _ in matches)
+    seen = _seen(screen, matches, at_prompt)
+    verdict = _weigh(evidence, _reported(screen), seen) or _unexplained(evidence, agent)
+    if verdict.status == "waiting" and not (verdict.menu or at_prompt):
+        verdict = verdict._replace(menu=menus.read_menu(screen))
+    if verdict.status == "waiting" and verdict.menu and not verdict.reason:
+        verdict = verdict._replace(reason=menus.headline(verdict.menu))
+    if verdict.status == "working" and verdict.expires is None:
+        left = STALLED_SECONDS - evidence.silence
+        verdict = verdict._replace(stalled=left <= 0, expires=left if left > 0 else None)
+    has_box = any(rule.status == "idle" for rule in agent.rules)
+    if verdict.status == "starting":
+        return verdict
+    return verdict._replace(
+        reason=one_line(verdict.reason)[:300],
+        ready=not verdict.menu and (at_prompt if has_box else verdict.status != "unknown"),
+        draft=bool(agent.draft and not verdict.menu and agent.draft.search(_without_dim(screen))),
+        limited=verdict.status == "blocked" and limits.is_limit(verdict.reason),
+    )
+
+
+def matching_rules(agent: Agent, screen: Screen) -> list[tuple[Rule, re.Match[str]]]:
+    rows = [row.text() for row in screen.rows[: screen.used]]
+    state = screen.cursor_visible, modes.BRACKETED_PASTE in screen.mode
+    matches = []
+    for rule in agent.rules:
+        if rule.cursor in (None, state[0]) and rule.paste in (None, state[1]):
+            text = screen.title if rule.where == "title" else "\n".join(rows[-rule.last :])
+            if found := rule.pattern.search(text):
+                matches.append((rule, found))
+    return matches
 
 
 def _reported(screen: Screen) -> Verdict | None:
     if not screen.reports:
         return None
-    report = min(screen.reports.values(), key=lambda report: list(_REPORTED).index(report.state))
-    reason = report.message or report.kind
-    return Verdict(_REPORTED[report.state], reason, question=report.kind == "question")
+    report = min(screen.reports.values(), key=lambda report: list(REPORTED).index(report.state))
+    status = REPORTED[report.state]
+    return Verdict(status, report.message, "report", question=report.kind == "question")
 
 
-def _by_rules(rules: list[Rule], title: str, shown: str) -> Verdict | None:
-    for rule in rules:
-        text = title if rule.where == "title" else "\n".join(shown.split("\n")[-rule.last :])
-        if rule.pattern.search(text):
-            return Verdict(rule.status, rule.reason)
-    return None
+def _seen(
+    screen: Screen, matches: list[tuple[Rule, re.Match[str]]], at_prompt: bool
+) -> Verdict | None:
+    """What the screen says. A list with a selection is a dialog whatever the agent."""
+    if not (at_prompt or any(rule.status == "waiting" for rule, _ in matches)):
+        menu = menus.read_menu(screen)
+        works = any(rule.status == "working" for rule, _ in matches)
+        if menu.numbered and menu.selected is not None and not works:
+            return Verdict("waiting", source="menu", menu=menu)
+    if not matches:
+        return None
+    rule, found = matches[0]
+    reason = " ".join((found.groupdict().get("reason") or rule.reason).split())
+    shown: Menu | None = menus.read_menu(screen, rule.answer) if rule.status == "waiting" else None
+    return Verdict(rule.status, reason, f"rule {rule.id}", menu=shown)
+
+
+def _weigh(evidence: Evidence, reported: Verdict | None, seen: Verdict | None) -> Verdict | None:
+    """Reports come first, then the screen, then hooks, which miss an Esc or a denial."""
+    hooked, heard = evidence.hooked, None
+    if hooked:
+        heard = Verdict(hooked.status, hooked.reason, f"hook {hooked.event}")
+        heard = heard._replace(question=hooked.question)
+    verdict = reported or seen or heard
+    if seen and seen.menu and not (reported and reported.status in ("waiting", "working")):
+        verdict = seen  # agents report nothing of their own pickers and offers
+    elif hooked and heard and verdict is seen and seen and seen.status == "idle":
+        left = hooked.time + HOOK_SECONDS - evidence.now
+        if heard.status == "blocked":
+            verdict = heard
+        elif heard.status != "idle" and left > 0:
+            verdict = heard._replace(expires=left)
+    elif verdict is heard and heard and evidence.agent and evidence.agent.rules:
+        return heard if heard.status != "idle" else None  # something covers its prompt
+    if not verdict:
+        return None
+    agreeing = [one for one in (reported, heard, seen) if one and one.status == verdict.status]
+    return verdict._replace(
+        reason=next((one.reason for one in agreeing if one.reason), ""),
+        question=any(one.question for one in agreeing),
+        menu=seen.menu if seen else None,
+    )
+
+
+def _unexplained(evidence: Evidence, agent: Agent) -> Verdict:
+    left = (STARTING_SECONDS if evidence.screen.used else BLANK_SECONDS) - evidence.age
+    if agent.rules and not evidence.begun and left > 0:
+        return Verdict("starting", expires=left)
+    return Verdict("unknown", "no rule matches" if agent.rules else "it reports no status")
 
 
 def _without_dim(screen: Screen) -> str:
-    """Agents show their own suggestions in the input box, dimmed."""
+    """Agents show their own suggestions in the input box, dimmed. Its border may be dim too."""
     lines = []
     for row in screen.rows:
         dim = {style for style in set(row.styles) if pen(style).dim}
         cells = zip(row.chars, row.styles, strict=True)
-        lines.append("".join((" " if s in dim else c for c, s in cells) if dim else row.chars))
-    return "\n".join(lines)
+        lines.append(
+            "".join(
+                (" " if s in dim and not "─" <= c <= "▟" else c for c, s in cells)
+                if dim
+                else row.chars
+            )
+        )
+    return "\n".join(line.rstrip(" ") for line in lines).rstrip("\n")

@@ -19,13 +19,14 @@ def agents(as_json: Json = False) -> None:
     catalog = config.follow(entries.load_catalog).value
     for problem in config.problems:
         warn(problem)
-    data, rows = [], [("ID", "NAME", "MODELS", "INSTALLED")]
+    data, rows = [], [("ID", "NAME", "MODELS", "TESTED", "INSTALLED")]
     for name, agent in catalog.items():
         path, models = entries.locate(agent), entries.named_models(agent)
         data.append(
-            {"id": name, "name": agent.name, "models": models}
+            {"id": name, "name": agent.name, "models": models, "thinking": agent.thinking}
+            | {"tested": agent.tested or None}
             | {"installed": bool(path), "path": path, "install": agent.install}
         )
         state = "yes" if path else f"no: {entries.how_to_get(agent)}"
-        rows.append((name, agent.name, ", ".join(models) or "-", state))
+        rows.append((name, agent.name, ", ".join(models) or "-", agent.tested or "untested", state))
     show(as_json, data, table(rows))

@@ -1,35 +1,61 @@
 """What every command does: call an operation, and print the result for a person or a program."""
 
 import json
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Annotated
 
 from pydantic_core import to_jsonable_python
 from typer import Argument, Option
 
 from flockdeck.cli.syntax import Context
+from flockdeck.client import connection
 from flockdeck.client.errors import Failure
+from flockdeck.client.paths import Paths
 from flockdeck.client.text import one_line
 from flockdeck.protocol.client import Client
 from flockdeck.protocol.operation import Operation, Result
+
+_WORD = re.compile(r"[\w@%+=:,./-]+")
 
 Json = Annotated[bool, Option("--json", help="Print the data alone, as JSON.")]
 RequestId = Annotated[
     str | None, Option(metavar="ID", help="The same id again returns the first result.")
 ]
 Force = Annotated[bool, Option("--force", help="Even if it is still working.")]
+OptionName = Annotated[str, Argument(metavar="OPTION", help="Its number, or its label's start.")]
+AnswerText = Annotated[str, Option(metavar="ANSWER", help="What to say after choosing it.")]
 
 
-def pane_names() -> list[str]:
-    """For the shell to complete."""
-    from flockdeck.protocol.panes import PaneList
+def _completer(op: str, *fields: str) -> Callable[[], list[str]]:
+    """For the shell. A name that would need quoting is left out; its id serves."""
 
-    try:
-        return [word for pane in call(PaneList()) for word in (pane.name, pane.pane)]
-    except Failure:
-        return []
+    def names() -> list[str]:
+        try:
+            found = connection.call(Paths(), op)
+        except Failure:
+            return []
+        return [word for one in found for word in map(one.get, fields) if _WORD.fullmatch(word)]
+
+    return names
 
 
+pane_names = _completer("pane.list", "name", "pane")
+tab_names = _completer("tab.list", "name", "tab")
+project_names = _completer("project.list", "name")
+
+
+def agent_names() -> list[str]:
+    from flockdeck.agents.entries import load_catalog
+    from flockdeck.config.live import Config
+
+    return list(Config(Path(Paths().config)).follow(load_catalog).value)
+
+
+AgentName = Annotated[
+    str | None, Option(metavar="ID", help="See `flockdeck agents`.", autocompletion=agent_names)
+]
 PaneName = Annotated[
     str,
     Argument(metavar="PANE", help="A pane's id, or its unique name.", autocompletion=pane_names),
@@ -38,6 +64,16 @@ PaneName = Annotated[
 
 def call(request: Operation[Result], request_id: str | None = None) -> Result:
     return Client(Context.project).call(request, request_id)
+
+
+def call_across_restarts(request: Callable[[], Operation[Result]]) -> Result:
+    """For a wait, which is simply made again."""
+    while True:
+        try:
+            return call(request())
+        except Failure as failure:
+            if failure.code != "disconnected":
+                raise
 
 
 def show(as_json: bool, data: object, lines: Iterable[str] = ()) -> None:

@@ -5,14 +5,14 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument
+from typer import Argument, Context
 
 from flockdeck.agents.entries import load_catalog
-from flockdeck.cli.calls import Json, call, show
+from flockdeck.cli.calls import Json, agent_names, call, show
 from flockdeck.cli.syntax import Commands
 from flockdeck.client.errors import Failure, warn
 from flockdeck.client.paths import Paths
-from flockdeck.config.files import plain
+from flockdeck.config.files import named_files, plain
 from flockdeck.config.live import Config
 from flockdeck.config.settings import Settings, flatten, write_settings
 from flockdeck.config.theme import load_theme
@@ -20,7 +20,19 @@ from flockdeck.protocol.deck import ConfigSet
 
 app = Commands(name="config", help="Read, change and check the settings.")
 
-Key = Annotated[str, Argument(metavar="KEY", help="Like theme or defaults.agent.")]
+
+def _keys() -> list[str]:
+    return [key for key, _ in flatten(Settings().model_dump())]
+
+
+def _choices(ctx: Context) -> list[str]:
+    key, folder = ctx.params.get("key") or next(iter(ctx.args), ""), Path(Paths().config)
+    if key in ("theme", "keymap"):
+        return list(named_files(f"{key}s", folder))
+    return agent_names() if key == "defaults.agent" else []
+
+
+Key = Annotated[str, Argument(metavar="KEY", help="Like theme or history.", autocompletion=_keys)]
 
 
 def _whole_config() -> Config:
@@ -63,7 +75,9 @@ def get(key: Key, as_json: Json = False) -> None:
 @app.add("set")
 def set_setting(
     key: Key,
-    value: Annotated[str, Argument(metavar="VALUE", help="TOML, or else plain text.")],
+    value: Annotated[
+        str, Argument(metavar="VALUE", help="TOML, or else plain text.", autocompletion=_choices)
+    ],
     as_json: Json = False,
 ) -> None:
     """Change a setting, in settings.toml."""
@@ -102,7 +116,11 @@ def check(as_json: Json = False) -> None:
         warn(note)
     if errors:
         raise Failure("bad_config", "; ".join(errors), {"errors": errors, "notes": notes})
-    show(as_json, {"notes": notes}, ["The config is good."])
+    show(
+        as_json,
+        {"notes": notes},
+        ["The rest of the config is good." if notes else "The config is good."],
+    )
 
 
 @app.add("path")

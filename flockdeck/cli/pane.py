@@ -4,22 +4,39 @@ import os
 import time
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
-from flockdeck.cli import syntax
-from flockdeck.cli.calls import Force, Json, PaneName, RequestId, call, pane_names, show, table
+from flockdeck.cli import pane_agents, syntax
+from flockdeck.cli.calls import (
+    AgentName,
+    Force,
+    Json,
+    PaneName,
+    RequestId,
+    call,
+    call_across_restarts,
+    show,
+    table,
+)
+from flockdeck.client.durations import duration
 from flockdeck.client.errors import Failure
+from flockdeck.client.text import as_lines
 from flockdeck.protocol import panes as ops
+from flockdeck.protocol.agents import PaneConversation
 from flockdeck.protocol.layout import PaneMove, PaneSwap
 
 app = syntax.Commands(name="pane", help="Open, read, type in and close panes.")
+app.registered_commands += pane_agents.app.registered_commands
 
 
 @app.add("new", free_text=True)
 def new(
     command: Annotated[list[str] | None, Argument(metavar="[-- CMD...]")] = None,
-    agent: Annotated[str | None, Option(metavar="ID", help="Run this agent.")] = None,
+    agent: AgentName = None,
     model: Annotated[str | None, Option(metavar="NAME", help="The agent's model.")] = None,
+    thinking: Annotated[str | None, Option(metavar="LEVEL", help="Like low or high.")] = None,
+    max_turns: Annotated[int | None, Option(metavar="N", help="Stop it after so many.")] = None,
+    max_time: Annotated[str | None, Option(metavar="D", help="Or so much work.")] = None,
     prompt: Annotated[str, Option(metavar="TEXT", help="The agent's first prompt.")] = "",
     name: Annotated[str | None, Option("--name", metavar="N", help="Its name.")] = None,
     cwd: Annotated[str | None, Option(metavar="DIR", help="By default, the project's.")] = None,
@@ -40,6 +57,9 @@ def new(
         command=command or [],
         agent=agent,
         model=model,
+        thinking=thinking,
+        max_turns=max_turns,
+        max_time=None if max_time is None else duration(max_time),
         prompt=prompt,
         name=name,
         cwd=cwd and os.path.expanduser(cwd),
@@ -67,9 +87,18 @@ def read(
     ansi: Annotated[bool, Option("--ansi", help="Keep colours and links.")] = False,
     unwrapped: Annotated[bool, Option("--unwrapped", help="Join soft-wrapped rows.")] = False,
     erased: Annotated[bool, Option("--erased", help="What was cleared from history.")] = False,
+    conversation: Annotated[bool, Option("--conversation", help="As its agent stores it.")] = False,
+    answer: Annotated[bool, Option("--answer", help="Its agent's last answer.")] = False,
     as_json: Json = False,
 ) -> None:
     """Print a pane's screen."""
+    if conversation or answer:
+        messages = call(PaneConversation(pane=pane))
+        if answer and not (messages := [m for m in messages if m.role == "agent"][-1:]):
+            raise Failure("not_found", f"{pane} has given no answer yet")
+        texts = (m.text if answer else f"{m.role}: {m.text}\n" for m in messages)
+        show(as_json, messages[0] if answer else messages, map(as_lines, texts))
+        return
     text = call(ops.PaneRead(pane=pane, lines=lines, ansi=ansi, unwrapped=unwrapped, erased=erased))
     show(as_json, text, text.lines)
 
@@ -107,31 +136,13 @@ def wait(
 ) -> None:
     """Wait until a pane has a status, or shows some text."""
     wanted: Any = [one for given in (*(status or ()), *(more or ())) for one in given.split(",")]
-    deadline = None if timeout is None else time.monotonic() + syntax.duration(timeout)
-    while True:
+    deadline = None if timeout is None else time.monotonic() + duration(timeout)
+
+    def request() -> ops.PaneWait:
         left = deadline and max(0, deadline - time.monotonic())
-        try:
-            return show(
-                as_json, call(ops.PaneWait(pane=pane, status=wanted, text=text, timeout=left))
-            )
-        except Failure as failure:
-            if failure.code != "disconnected":  # else the deck is restarting
-                raise
+        return ops.PaneWait(pane=pane, status=wanted, text=text, timeout=left)
 
-
-@app.add("broadcast")
-def broadcast(
-    text: Annotated[str, Argument(metavar="TEXT")],
-    panes: Annotated[list[str], Argument(metavar="PANE...", autocompletion=pane_names)],
-    request_id: RequestId = None,
-    as_json: Json = False,
-) -> None:
-    """Send one prompt to several panes."""
-    results = call(ops.PaneBroadcast(text=text, panes=panes), request_id)
-    rows = [(r.pane, r.name, "sent" if r.sent else f"not sent: {r.reason}") for r in results]
-    show(as_json, results, table(rows))
-    if not all(result.sent for result in results):
-        raise Exit(1)
+    show(as_json, call_across_restarts(request))
 
 
 @app.add("focus")
@@ -190,9 +201,14 @@ def clear(pane: PaneName, as_json: Json = False) -> None:
 
 
 @app.add("restart")
-def restart(pane: PaneName, force: Force = False, as_json: Json = False) -> None:
-    """Start a pane's program again."""
-    show(as_json, call(ops.PaneRestart(pane=pane, force=force)))
+def restart(
+    pane: PaneName,
+    fresh: Annotated[bool, Option("--fresh", help="With a new conversation.")] = False,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Start a pane's program again. An agent resumes its conversation."""
+    show(as_json, call(ops.PaneRestart(pane=pane, force=force, fresh=fresh)))
 
 
 @app.add("close")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from flockdeck.cli.calls import Force, Json, RequestId, call, show, table
+from flockdeck.cli.calls import Force, Json, RequestId, call, project_names, show, table
 from flockdeck.cli.syntax import Commands
 from flockdeck.client.text import one_line
 from flockdeck.protocol import layout as ops
@@ -37,9 +37,28 @@ def add(
 
 @app.add("remove")
 def remove(
-    project: Annotated[str, Argument(metavar="PROJECT", help="Its folder, or its name.")],
+    project: Annotated[
+        str,
+        Argument(metavar="PROJECT", help="Its folder, or its name.", autocompletion=project_names),
+    ],
     force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Close a project's panes and forget its layout; the folder is not touched."""
     show(as_json, call(ops.ProjectRemove(project=project, force=force)))
+
+
+@app.add("consent")
+def consent(
+    commands: Annotated[
+        bool | None, Option("--commands/--no-commands", help="Approve the team's commands.")
+    ] = None,
+    worktrees: Annotated[
+        bool | None, Option("--worktrees/--no-worktrees", help="Extend its trust to worktrees.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Show or change what this project's agents may do without asking."""
+    given = call(ops.ProjectConsent(commands=commands, worktrees=worktrees))
+    words = {True: "yes", False: "no", None: "not asked yet"}
+    show(as_json, given, table((name, words[answer]) for name, answer in given.items()))

@@ -5,13 +5,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from flockdeck.cli.calls import Force, Json, RequestId, call, show, table
+from flockdeck.cli.calls import Force, Json, RequestId, call, show, tab_names, table
 from flockdeck.cli.syntax import Commands
 from flockdeck.protocol import layout as ops
 
 app = Commands(name="tab", help="List, open, arrange and close tabs.")
 
-TabName = Annotated[str, Argument(metavar="TAB", help="A tab's id, name or number.")]
+TabName = Annotated[
+    str, Argument(metavar="TAB", help="A tab's id, name or number.", autocompletion=tab_names)
+]
 
 
 @app.add("list")

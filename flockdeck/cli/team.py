@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from flockdeck.cli.calls import Force, Json, RequestId, call, show, table
+from flockdeck.cli.calls import AgentName, Force, Json, RequestId, call, show, table
 from flockdeck.cli.syntax import Commands
 from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
@@ -18,7 +18,7 @@ def spawn(
     task: Annotated[list[str] | None, Argument(metavar="TASK...", help="Its first prompt.")] = None,
     split: Annotated[bool, Option("--split", help="Beside this pane, not in a new tab.")] = False,
     shell: Annotated[bool, Option("--shell", help="Start a shell, not an agent.")] = False,
-    agent: Annotated[str | None, Option(metavar="ID", help="See `flockdeck agents`.")] = None,
+    agent: AgentName = None,
     model: Annotated[str | None, Option(metavar="NAME", help="The agent's model.")] = None,
     request_id: RequestId = None,
     as_json: Json = False,

@@ -65,6 +65,8 @@ class Connection:
                 message = "no deck is running; start one with `flockdeck` or `flockdeck -detach`"
             else:
                 message = f"cannot reach the deck at {paths.socket}: {error.strerror}"
+                if isinstance(error, PermissionError):
+                    message += "; if a sandbox is in the way, ask to run this outside it"
             raise Failure("no_deck", message) from None
 
     def __enter__(self) -> "Connection":

@@ -27,6 +27,8 @@ Code = Literal[
     "locked",
     "exited",
     "timeout",
+    "stale",
+    "undelivered",
     "storage",
     "internal",
 ]

@@ -18,6 +18,7 @@ class Paths:
         self.log = f"{self.run}/deck.log"
         self.panes = f"{self.run}/panes"
         self.bin = f"{self.run}/bin"
+        self.hook = f"{self.bin}/flockdeck-hook"
         self.ssh_agent = f"{self.run}/ssh.sock"
 
     def make(self) -> None:

@@ -31,7 +31,7 @@ ENTER = _PLAIN + (
     b"\x1b[>4;2m\x1b[>5u\x1b[?25l\x1b[2J"
 )
 # The first two bytes end a sequence that we may have been interrupted in.
-LEAVE = b"\x1b\\" + _PLAIN + b"\x1b[r\x1b[?1049l\x1b[23;0t"
+LEAVE = b"\x1b\\" + _PLAIN + b"\x1b]112\x1b\\\x1b[r\x1b[?1049l\x1b[23;0t"
 
 _ENDING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
 _MAX_UNSENT = 1 << 20
@@ -63,6 +63,7 @@ def attach(paths: Paths, project: str) -> int:
     request: dict[str, Any] = {
         "project": project,
         "depth": color_depth(),
+        "terminal": os.environ.get("TERM", ""),
         "ssh_agent": os.environ.get("SSH_AUTH_SOCK"),
     }
     try:

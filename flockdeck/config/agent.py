@@ -3,9 +3,9 @@
 import re
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
-from flockdeck.config.files import Section
+from flockdeck.config.files import Section, plain
 from flockdeck.protocol.operation import Argument
 
 
@@ -17,6 +17,10 @@ def _compile(pattern: object) -> re.Pattern[str]:
 
 
 Pattern = Annotated[re.Pattern[str], BeforeValidator(_compile)]
+Id = Annotated[str, AfterValidator(plain)]
+#: How a dialog is answered: by an option's number; by arrows and Enter, in a list or along a row
+#: of buttons; or by a letter and Enter.
+Answering = Literal["digit", "arrows", "buttons", "letters"]
 
 
 class Rule(Section):
@@ -24,23 +28,39 @@ class Rule(Section):
 
     id: str
     status: Literal["working", "waiting", "blocked", "idle"]
+    #: A group named `reason` gives the reason.
     pattern: Pattern
     where: Literal["screen", "title"] = "screen"
     #: Look only at this many rows, up to the last one with text.
     last: int = Field(default=500, ge=1)
+    #: Whether the cursor has to show, or bracketed paste to be on. By default, either way.
+    cursor: bool | None = None
+    paste: bool | None = None
     reason: str = ""
+    answer: Answering = "digit"
 
 
 class Agent(Section):
+    #: Another entry, which gives all the keys that this one does not.
+    extends: Id | None = None
     name: str = ""
     #: A word with an empty placeholder is left out, and so is a list of words that holds one.
     command: list[Argument | list[Argument]] = []
+    #: More words, put after the program.
+    args: list[Argument] = []
     env: dict[Argument, Argument] = {}
-    #: What `-model` takes. An entry may hold `*`.
+    #: What `-model` and `--thinking` take. An entry may hold `*`.
     models: list[str] = []
+    thinking: list[str] = []
     install: str = ""
+    #: The version that it is tested with.
+    tested: str = ""
+    #: The module in the catalog that knows its hooks and its stored conversations.
+    adapter: str | None = None
     #: Program names by which it is known when started by hand.
     processes: list[str] = []
     rules: list[Rule] = []
     #: Matches the screen, dim text left out, while the input box holds something.
     draft: Pattern | None = None
+    #: The keys that stop a turn.
+    interrupt: list[str] = ["escape"]

@@ -1,5 +1,6 @@
 """Reading the TOML that people edit, with errors that name the file and the line or key."""
 
+import re
 import tomllib
 import unicodedata
 from difflib import get_close_matches
@@ -51,7 +52,7 @@ def plain(name: str) -> str:
 
 def note_unknown(section: Section, path: Path, notes: list[str]) -> None:
     for key in section.unknown_keys():
-        near = get_close_matches(key, type(section).model_fields, 1)
+        near = get_close_matches(key.rpartition(".")[2], type(section).model_fields, 1)
         hint = f"; did you mean `{near[0]}`?" if near else ""
         notes.append(f"{path}: `{key}` is not known, and is ignored{hint}")
 
@@ -65,13 +66,25 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_FILE:
             raise bad_file(path, f"it is over the limit of {MAX_FILE} bytes")
-        return tomllib.loads(path.read_text("utf-8-sig"))
+        return tomllib.loads(text := path.read_text("utf-8-sig"))
     except FileNotFoundError:
         return {}
-    except UnicodeDecodeError:
-        raise bad_file(path, "it is not UTF-8; save it in that encoding") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise bad_file(path, f"it is not UTF-8 at line {line}; save it in that encoding") from None
+    except tomllib.TOMLDecodeError as error:
+        raise bad_file(path, f"{error}{_likely_cause(text, str(error))}") from None
     except (OSError, ValueError, RecursionError) as error:
         raise bad_file(path, getattr(error, "strerror", None) or str(error)) from None
+
+
+def _likely_cause(text: str, message: str) -> str:
+    place = re.search(r"line (\d+), column (\d+)", message)
+    line = text.split("\n")[int(place[1]) - 1] if place else ""
+    char = line[int(place[2]) - 1 :][:1] if place else ""
+    if not char.isascii() and not char.isalpha():
+        return f"; that is a {unicodedata.name(char, 'control').lower()}, so type a plain one"
+    return "; put text in quotes" if char.isalpha() or char == "/" else ""
 
 
 def validate(model: type[S], data: dict[str, Any], path: Path) -> S:
@@ -94,21 +107,25 @@ def named_files(kind: str, folder: Path) -> dict[str, Path]:
     return {plain(path.stem): path for path in paths}
 
 
-def read_named(kind: str, name: str, folder: Path) -> list[tuple[Path, dict[str, Any]]]:
-    """A theme or keymap, after all that it `extends`."""
+def read_named(
+    kind: str, name: str, folder: Path, base: str | None = None
+) -> list[tuple[Path, dict[str, Any]]]:
+    """A theme or keymap, after all that it `extends`: by default `base`, unless that is `none`."""
     files, chain = named_files(kind, folder), list[tuple[Path, dict[str, Any]]]()
     wanted: object = name
     while wanted is not None:
         path = files.get(plain(str(wanted)).removesuffix(".toml"))
-        if chain and path == chain[0][0]:  # a user's file that extends ours of the same name
-            path = shipped(kind) / plain(path.name)
+        if path and chain and path == chain[0][0] and (shipped(kind) / plain(path.name)).exists():
+            path = shipped(kind) / plain(path.name)  # a user's file extends ours of the same name
         if path is None or not path.exists():
             fault = f"there is no {kind[:-1]} {wanted!r}; choose from {', '.join(sorted(files))}"
             raise bad_file(chain[0][0], fault) if chain else Failure("bad_config", fault)
         if path in dict(chain):
             raise bad_file(chain[0][0], "`extends` goes round in a circle")
         data = read_toml(path)
-        wanted = next((data.pop(key) for key in list(data) if plain(key) == "extends"), None)
+        unsaid = None if path.parent == shipped(kind) else base
+        wanted = next((data.pop(key) for key in list(data) if plain(key) == "extends"), unsaid)
+        wanted = None if plain(str(wanted)) == "none" else wanted
         chain.insert(0, (path, data))
     return chain
 

@@ -1,8 +1,11 @@
 """Config that follows its files. While a file is bad, its last good version stays in force."""
 
+import contextlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Generic, TypeVar
+
+from pydantic import ValidationError
 
 from flockdeck.client.errors import Failure
 from flockdeck.config.files import read_toml
@@ -30,9 +33,11 @@ class Live(Generic[T]):
 
 
 class Config:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, last_good: str = "{}") -> None:
         self.folder = folder
         self._settings = Live(lambda _, folder, notes: load_settings(folder, notes), Settings())
+        with contextlib.suppress(ValidationError):
+            self._settings.value = Settings.model_validate_json(last_good)
         self._parts: list[Live[Any]] = [self._settings]
         self.reload()
 

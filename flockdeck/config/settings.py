@@ -4,36 +4,60 @@ The user writes the first. We write the second, and so never rewrite a file with
 """
 
 import os
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import tomli_w
-from pydantic import AfterValidator, Field
+from pydantic import BeforeValidator, Field
 
+from flockdeck.client.durations import duration
 from flockdeck.client.errors import Failure
 from flockdeck.client.paths import open_private
-from flockdeck.config.agent import Agent
-from flockdeck.config.files import Section, note_unknown, overlay, plain, read_toml, validate
+from flockdeck.config.agent import Agent, Id
+from flockdeck.config.files import Section, note_unknown, overlay, read_toml, validate
 from flockdeck.protocol.operation import Argument
 
-Id = Annotated[str, AfterValidator(plain)]
+
+def _seconds(value: object) -> float:
+    try:
+        return duration(str(value))
+    except Failure as failure:
+        raise ValueError(failure.message) from None
+
+
+#: A list of words, or a line that splits into them as in a shell.
+Command = Annotated[
+    list[Argument], BeforeValidator(lambda v: shlex.split(v) if isinstance(v, str) else v)
+]
 
 
 class Defaults(Section):
     agent: Id | None = None
+    max_turns: int | None = Field(default=None, ge=1)
+    max_time: Annotated[float, BeforeValidator(_seconds), Field(gt=0, lt=1e9)] | None = None
+
+
+class Notifications(Section):
+    on: list[Literal["question", "finished"]] = ["question", "finished"]
+    bell: bool = True
+    terminal: Literal["auto", "osc9", "osc99", "osc777", "none"] = "auto"
+    command: Command = []
 
 
 class Settings(Section):
     keymap: Id = "default"
     theme: Id = "terminal"
     #: By default, $SHELL.
-    shell: list[Argument] = []
+    shell: Command = []
     history: int = Field(default=10_000, ge=0, le=1_000_000)
     mouse: bool = True
     #: Whether a new window shows the Team panel.
     team_panel: bool = False
+    resume_after_limit: bool = False
     defaults: Defaults = Defaults()
+    notify: Notifications = Notifications()
     agents: dict[Id, Agent] = {}
 
 

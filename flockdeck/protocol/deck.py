@@ -86,5 +86,7 @@ class WindowAttach(Operation[None]):
     project: str
     size: tuple[PositiveInt, PositiveInt]
     depth: Literal[0, 4, 8, 24] = 8
+    #: Its TERM.
+    terminal: str = ""
     ssh_agent: Argument | None = None
     view: View | None = None

@@ -19,11 +19,16 @@ EventType = Literal[
     "pane.opened",
     "pane.changed",
     "pane.status",
+    "pane.finished",
+    "pane.usage",
     "pane.exited",
     "pane.restarted",
     "pane.closed",
     "focus.asked",
     "config.changed",
+    "question.opened",
+    "question.closed",
+    "alert",
     "notice",
 ]
 
@@ -36,6 +41,8 @@ class Event(Model):
     status: Status | None = None
     reason: str | None = None
     exit_code: int | None = None
+    question: str | None = None
+    title: str | None = None
     text: str | None = None
     #: The pane whose command led to this.
     by: str | None = None

@@ -49,6 +49,14 @@ class ProjectRemove(Operation[ProjectInfo]):
     force: bool = False
 
 
+class ProjectConsent(Operation[dict[str, bool | None]]):
+    """Show, and change where given, what the user has allowed this project's agents."""
+
+    op = "project.consent"
+    commands: bool | None = None
+    worktrees: bool | None = None
+
+
 class TabList(Operation[list[TabInfo]]):
     op = "tab.list"
     open_to_agents = True

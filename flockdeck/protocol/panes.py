@@ -25,6 +25,11 @@ class PaneInfo(Model):
     since: float
     draft: bool
     unseen: bool
+    stalled: bool
+    #: When its usage limit resets.
+    limited_until: float | None
+    #: Prompts that have not reached it.
+    held: int
     locked: bool
     pid: int | None
     exit_code: int | None
@@ -47,6 +52,10 @@ class PaneNew(Operation[PaneInfo]):
     op = "pane.new"
     agent: str | None = None
     model: Argument | None = None
+    thinking: Argument | None = None
+    max_turns: int | None = Field(default=None, ge=1)
+    #: Seconds of work.
+    max_time: float | None = Field(default=None, gt=0, le=366 * 86_400)
     command: list[Argument] = []
     #: A line for /bin/sh, which runs with the user's rights.
     script: Argument | None = None
@@ -114,6 +123,8 @@ class PaneClose(Operation[PaneInfo]):
 class PaneRestart(Operation[PaneInfo]):
     op = "pane.restart"
     pane: str
+    #: Begin a new conversation, where an agent would resume its last.
+    fresh: bool = False
     force: bool = False
 
 
@@ -151,18 +162,3 @@ class PaneClear(Operation[PaneInfo]):
 
     op = "pane.clear"
     pane: str
-
-
-class Delivery(Model):
-    pane: str
-    name: str
-    sent: bool
-    reason: str = ""
-
-
-class PaneBroadcast(Operation[list[Delivery]]):
-    """Paste a prompt into each pane and press Enter, but not into a dialog or a draft."""
-
-    op = "pane.broadcast"
-    panes: list[str] = Field(min_length=1, max_length=1000)
-    text: str = Field(min_length=1)

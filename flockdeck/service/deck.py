@@ -7,14 +7,22 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
 
-from flockdeck.agents.broadcast import Broadcaster
+from flockdeck.agents.asking import Asker
+from flockdeck.agents.caps import Caps
+from flockdeck.agents.consent import Consents
+from flockdeck.agents.conversations import Conversations
+from flockdeck.agents.delivery import Courier
 from flockdeck.agents.handlers import Opener
+from flockdeck.agents.hooks import Hooks
 from flockdeck.agents.programs import Programs
+from flockdeck.agents.prompt_handlers import PromptHandlers
 from flockdeck.client.paths import Paths
 from flockdeck.config.handlers import ConfigHandlers, watch
 from flockdeck.config.live import Config
 from flockdeck.protocol.events import Bus
 from flockdeck.protocol.registry import Registry
+from flockdeck.questions.queue import Queue
+from flockdeck.service.alerts import Alerts
 from flockdeck.service.callers import Callers
 from flockdeck.service.handlers import DeckHandlers
 from flockdeck.service.projects import ProjectHandlers
@@ -41,10 +49,11 @@ class Attached(Protocol):
 class Deck:
     def __init__(self, line: KeeperLink, hello: Message, inherited: Mapping[str, str]) -> None:
         self.paths, self.bus, self.registry = Paths(), Bus(), Registry()
-        self.config = Config(Path(self.paths.config))
+        run = Run.model_validate(hello["note"])
+        self.config = Config(Path(self.paths.config), run.settings)
+        run.settings = self.config.settings.model_dump_json(exclude_unset=True)
         self.database = Database(self.paths.database)
         self.environment = Environment(inherited, self.paths)
-        run = Run.model_validate(hello["note"])
         self.programs = Programs(self.config, self.environment, run, brief)
         self.workspace = Workspace(
             run,
@@ -54,7 +63,13 @@ class Deck:
             self.bus,
             self.paths.panes,
         )
+        self.programs.projects = self.workspace.projects
         self.opener = Opener(self.workspace, self.programs)
+        self.questions = Queue(self.bus)
+        self.conversations = Conversations(self.workspace, self.programs)
+        self._consents = Consents(self.workspace, self.programs, self.questions)
+        courier = Courier(self.workspace, self.programs)
+        caps = Caps(self.workspace, self.programs, self.config)
         self.registry.add(
             DeckHandlers(self),
             PaneHandlers(self.workspace),
@@ -62,7 +77,13 @@ class Deck:
             LayoutHandlers(self.workspace),
             ProjectHandlers(self.workspace, self.opener),
             ConfigHandlers(self.config, self.bus),
-            Broadcaster(self.workspace),
+            PromptHandlers(self.workspace, self.programs, courier),
+            Hooks(self.workspace, self.programs, self.conversations, courier),
+            Asker(self.workspace, self.config, self.questions, courier, caps),
+            Alerts(self.workspace, self.config, self.questions),
+            self.questions,
+            self.conversations,
+            self._consents,
             self.opener,
         )
         self.windows: list[Attached] = []
@@ -86,6 +107,8 @@ class Deck:
         workspace = self.workspace
         async with workspace.changing:
             await restore.take_over(workspace, self._held)
+        for pane in workspace.panes.values():
+            self._consents.consider(pane)
         server = Server(self.registry, Callers(workspace, self.programs), Receipts(self.database))
         await server.start(listener)
         await self._line.tell("ready")

@@ -55,7 +55,7 @@ class DeckHandlers:
             projects=len(self.workspace.projects),
             panes=len(panes),
             windows=len(deck.windows),
-            agents=Counter(pane.status for pane in panes if pane.record.agent),
+            agents=Counter(pane.status for pane in panes if pane.is_agent),
             problems=deck.problems,
         )
 

@@ -59,5 +59,5 @@ class ProjectHandlers:
             name=project.name,
             tabs=len(project.tabs),
             panes=len(panes),
-            agents=Counter(pane.status for pane in panes if pane.record.agent),
+            agents=Counter(pane.status for pane in panes if pane.is_agent),
         )

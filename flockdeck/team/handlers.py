@@ -67,7 +67,7 @@ class TeamHandlers:
         return [
             Member(**self.workspace.describe(pane).model_dump(), self=pane.id == caller.pane)
             for pane in self.workspace.panes_of(reach.project_of(self.workspace, caller))
-            if pane.record.agent
+            if pane.is_agent
         ]
 
     @handler

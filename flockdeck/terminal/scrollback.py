@@ -33,8 +33,9 @@ class Scrollback:
         self._parsed: dict[int, Row] = {}
 
     @classmethod
-    def of(cls, screen: Screen) -> "Scrollback":
-        lines = screen.history.lines.copy()
+    def of(cls, screen: Screen, above: list[str] | None = None) -> "Scrollback":
+        """`above` stands in for history on the alternate screen, which has none of its own."""
+        lines = above if above and screen.alternate else screen.history.lines.copy()
         own = [line.ansi() for line in unfold(screen.rows)]
         cell = 0
         if screen.history.open and not screen.alternate:

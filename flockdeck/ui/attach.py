@@ -43,6 +43,7 @@ class Windows:
     def use(self, window: Window) -> None:
         self._by_use.pop(window, None)
         self._by_use[window] = None
+        window.view.note_use()
 
     def news(self, *, again: bool = True) -> list[str]:
         """The problems that no window has shown; with `again`, also files that do not load."""

@@ -4,7 +4,7 @@ from functools import partial
 
 from flockdeck.terminal.keys import Key
 from flockdeck.ui.lines import Deed, Line, Lines, Span, clip, on, spread, width_of
-from flockdeck.ui.look import NEEDS_YOU, key_caption
+from flockdeck.ui.look import key_caption
 from flockdeck.workspace.layout import Rect
 from flockdeck.workspace.records import Project, Tab
 
@@ -14,12 +14,13 @@ MAX_NAME = 24
 _USUAL = (
     ("new-agent", "agent"),
     ("next-question", "next question"),
+    ("questions", "answer"),
     ("team", "team"),
     ("detach", "detach"),
     ("palette", "commands"),
     ("help", "help"),
 )
-_USUAL_ON_A_PHONE = (("find", "panes"), ("team", "team"), ("palette", "all"))
+_USUAL_ON_A_PHONE = (("questions", "answer"), ("find", "panes"), ("palette", "all"))
 _WITH_NO_PANE = (
     ("new-tab", "shell"),
     ("new-agent", "agent"),
@@ -99,14 +100,17 @@ class TabRow(Lines):
     def _counts(self) -> Line:
         window, look = self.window, self.window.look
         panes = window.workspace.panes.values()
-        waiting = sum(pane.status in NEEDS_YOU for pane in panes)
+        waiting = window.deck.questions.pressing
         working = sum(pane.status == "working" for pane in panes if pane.verdict.agent)
         needs = " needs you" if waiting == 1 else " need you"
         words = ("", "") if window.view.narrow else (needs, " working")
         line: Line = []
         if waiting:
             text = f" ▲ {waiting}{words[0]} "
-            line.append(Span(text, look.alarm, partial(window.act, "next-question")))
+            line.append(Span(text, look.alarm, partial(window.act, "questions")))
+        elif window.deck.questions.questions:
+            text = " ? " if window.view.narrow else " ? set-up "
+            line.append(Span(text, look.accent, partial(window.act, "questions")))
         if working:
             line.append(Span(f" ◐ {working}{words[1]} ", look.working, partial(window.act, "team")))
         return line

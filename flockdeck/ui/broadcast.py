@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from flockdeck.protocol.panes import PaneBroadcast
+from flockdeck.protocol.agents import PaneBroadcast
 from flockdeck.ui.dialogs import Choice, Picker
 from flockdeck.ui.editor import Editor
 from flockdeck.ui.lines import Line, Span
@@ -30,7 +30,8 @@ class Broadcast(Picker):
         self._panes = workspace.panes_of(workspace.projects[focused.record.project])
         # A prompt is a command to a shell, so the two kinds are never ticked together for the user.
         here = workspace.panes_in(workspace.tab_of(focused))
-        self._ticked = {pane for pane in here if pane.verdict.agent == focused.verdict.agent}
+        shells = {pane for pane in here if pane.status == "idle" and not pane.is_agent}
+        self._ticked = {pane for pane in here if pane.is_agent} if focused.is_agent else shells
 
     def body(self, width: int, height: int) -> list[Line]:
         self.shown = list(map(self._choice, self._panes))
@@ -60,14 +61,12 @@ class Broadcast(Picker):
         elif key != "enter":
             await super().press(key)
         elif self.editor.text.strip() and self._ticked:
-            await self.finish(self._send)
+            self.cancel()
+            self.window.workspace.background(self.window.do(self._send))
 
     async def _send(self) -> None:
         window = self.window
         names = [pane.id for pane in self._ticked if pane.id in window.workspace.panes]
         results = await window.call(PaneBroadcast(panes=names, text=self.editor.text))
-        missed = [f" Not to {r.name}: {r.reason}." for r in results if not r.sent]
-        if missed:  # so that it need not be written again
-            window.workspace.clipboard.put(self.editor.text)
-            missed.append(" The prompt is in the paste buffer.")
-        window.notify(f"Sent to {sum(r.sent for r in results)} of {len(results)}.{''.join(missed)}")
+        missed = [f" {r.name}: {r.state}, as {r.reason}." for r in results if not r.delivered]
+        window.notify(f"Sent to {len(results) - len(missed)} of {len(results)}.{''.join(missed)}")

@@ -1,6 +1,7 @@
 """A window's readers, and what keys do in them."""
 
 import base64
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
@@ -24,6 +25,8 @@ class CopyMode:
     def __init__(self, window: "Window") -> None:
         self.window = window
         self.readers: dict[Pane, Reader] = {}
+        #: When a line was last copied with no selection, if that was the last key.
+        self.yanked = 0.0
         self._count = 0
         #: After `f` or its like: the direction, and whether to stop short.
         self._awaited: tuple[int, bool] | None = None
@@ -35,6 +38,9 @@ class CopyMode:
         pane = self.window.view.pane
         return self.readers.get(pane) if pane else None
 
+    def book_of(self, pane: Pane) -> Scrollback:
+        return Scrollback.of(pane.screen, self.window.deck.conversations.stored(pane).lines)
+
     def open(self, pane: Pane, *, casual: bool = False, book: Scrollback | None = None) -> Reader:
         """The pane's reader. A new one starts out showing just what the pane does."""
         reader, screen = self.readers.get(pane), pane.screen
@@ -44,7 +50,7 @@ class CopyMode:
                 reader = Reader(book, Place(0), Place(0), size)
                 reader.go(Place(book.end.line))
             else:
-                book = Scrollback.of(screen)
+                book = self.book_of(pane)
                 line, cell = book.screen_rows[screen.cursor.y]
                 top = book.screen_rows[Live(pane).top(size[1])]
                 reader = Reader(book, top, Place(line, cell + screen.column), size)
@@ -116,7 +122,9 @@ class CopyMode:
         return True
 
     def run(self, name: str) -> None:
-        if (reader := self.reader) and name in MOTIONS:
+        if (reader := self.reader) and self._count and name in ("top", "bottom"):
+            reader.go(Place(min(self._count, len(reader.book.lines)) - 1), centre=True)
+        elif reader and name in MOTIONS:
             self._move(reader, MOTIONS[name])
         elif reader and name in COMMANDS:
             COMMANDS[name](self, reader)
@@ -143,7 +151,7 @@ class CopyMode:
     def _yank(self, reader: Reader) -> None:
         """The selection, or with none, the cursor's line."""
         if not reader.anchor:
-            reader.shape = "lines"
+            reader.shape, self.yanked = "lines", time.monotonic()
         if text := reader.selected_text():
             self.copy(text)
         self.close()

@@ -63,6 +63,9 @@ class Dialog:
     def scroll(self, lines: int) -> None:
         """For the wheel."""
 
+    def follow(self) -> None:
+        """The deck may have changed."""
+
     def cancel(self) -> None:
         self.window.dialog = None
 
@@ -215,7 +218,8 @@ class Picker(Typed):
         steps = {"up": -1, "ctrl+p": -1, "shift+tab": -1, "down": 1, "ctrl+n": 1, "tab": 1}
         steps |= {"pageup": -self.rows, "pagedown": self.rows}
         if key in steps:
-            self.scroll(steps[key])
+            wraps = abs(steps[key]) == 1 and self.at + steps[key] in (-1, len(self.shown))
+            self.scroll(-steps[key] * len(self.shown) if wraps else steps[key])
         elif key == "enter" and self.shown:
             await self.choose(self.shown[self.at])
         else:

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from flockdeck.client.text import one_line
+from flockdeck.protocol import figures
+from flockdeck.protocol.agents import Usage
 from flockdeck.ui.lines import Line, Lines, Span, clip, spread, width_of
 from flockdeck.ui.look import NEEDS_YOU
 from flockdeck.ui.painter import HOLE
@@ -44,7 +46,7 @@ class Grid(Lines):
         doing = self._doing(pane)
         if doing and (len(doing.text) <= room or (room > 8 and pane.status in NEEDS_YOU)):
             right = clip([doing], room) + right
-        for detail in _details(pane):
+        for detail in _details(pane, self.window.deck.conversations.usage(pane)):
             span = Span(f"· {detail} ", look.muted)
             if width_of([*left, span, *right]) < width:
                 left.append(span)
@@ -54,6 +56,11 @@ class Grid(Lines):
 
     def _doing(self, pane: Pane) -> Span | None:
         look, reason = self.window.look, pane.verdict.reason
+        if until := pane.verdict.until:
+            resumes = any(prompt.not_before for prompt in pane.record.prompts)
+            reason = f"limited{', goes on at' if resumes else ' until'} {figures.clock(until)}"
+        if pane.verdict.stalled:
+            return Span(" stalled ", look.attention)
         if pane.status in NEEDS_YOU:
             return Span(f" {reason or pane.status} ", look.alarm)
         if pane.status == "exited":
@@ -67,6 +74,10 @@ class Grid(Lines):
             yield Span(text, look.chosen, partial(window.copy_mode.close, pane))
         if pane.status == "exited":
             yield Span(" restart ", look.chosen, partial(window.act_on, pane, "restart"))
+        if prompts := pane.record.prompts:
+            state = "failed" if any(prompt.state == "failed" for prompt in prompts) else "held"
+            act = partial(window.act_on, pane, "held-prompts")
+            yield Span(f" {len(prompts)} {state} ", look.attention, act)
         if pane.record.locked:
             yield Span(" locked ", look.muted, partial(window.act_on, pane, "lock"))
         if view.tab and len(view.placed) < len(view.tab.panes):
@@ -77,9 +88,11 @@ class Grid(Lines):
                 yield Span(f" {place} › ", look.accent, partial(window.act, "next-pane"))
 
 
-def _details(pane: Pane) -> list[str]:
-    record = pane.record
-    agent = None if record.name.startswith(record.agent or "") else record.agent
-    is_job = record.is_shell and pane.status == "working"
+def _details(pane: Pane, usage: Usage) -> list[str]:
+    record, agent = pane.record, pane.record.agent or pane.verdict.agent
+    is_job = record.is_shell and pane.status == "working" and not agent
+    agent = None if record.name.startswith(agent or "") else agent
     what = " ".join(filter(None, (agent, record.model))), pane.verdict.reason if is_job else None
-    return [one_line(detail) for detail in (*what, pane.branch) if detail]
+    context = figures.context(usage)
+    spent = context and f"{context} context", figures.cost(usage), figures.allowances(usage)
+    return [one_line(detail) for detail in (*what, pane.branch, *spent) if detail]

@@ -28,7 +28,7 @@ class KeyMenu(Dialog):
     def body(self, width: int, height: int) -> list[Line]:
         count = max(1, width // (self.key_width + MAX_TITLE))
         entries = self.entries()
-        tall = -(-len(entries) // count)
+        tall = max(1, -(-len(entries) // count))
         while any(len(entries[n]) == 1 for n in range(tall - 1, len(entries), tall)):
             tall += 1  # no heading at the foot of a column
         columns = [entries[n : n + tall] for n in range(0, len(entries), tall)]

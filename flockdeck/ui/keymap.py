@@ -1,5 +1,6 @@
 """Keys, bound to actions. Help, hints, menus and the palette all come from here."""
 
+import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -21,6 +22,7 @@ from flockdeck.ui.motions import MOTIONS
 T = TypeVar("T")
 
 _COPY_MODE = {name: name for name in (*MOTIONS, *COMMANDS)}
+_SAME_BYTE = {"ctrl+m": "Enter", "ctrl+i": "Tab", "ctrl+[": "Esc"}
 
 
 @dataclass
@@ -51,7 +53,7 @@ class Keymap:
 
 def load_keymap(settings: Settings, folder: Path, notes: list[str]) -> Keymap:
     keymap = Keymap()
-    for path, data in read_named("keymaps", settings.keymap, folder):
+    for path, data in read_named("keymaps", settings.keymap, folder, base="default"):
         file = validate(KeymapFile, data, path)
         note_unknown(file, path, notes)
         if file.prefix is not None:
@@ -62,9 +64,13 @@ def load_keymap(settings: Settings, folder: Path, notes: list[str]) -> Keymap:
         _bind(keymap.copy_mode, file.copy_mode, _COPY_MODE, path, "copy_mode")
         if keymap.prefix in keymap.direct:
             raise bad_file(path, f"direct: {keymap.prefix} clashes with the prefix")
-        for key in (*keymap.direct, keymap.prefix or ""):
+        for key in keymap.direct.keys() & _SAME_BYTE:
+            notes.append(f"{path}: direct: many terminals send {key} as {_SAME_BYTE[key]}")
+        for key in (*keymap.direct, *{keymap.prefix or ""} - {"`"}):
             if len(key) == 1 or key == "space":
                 raise bad_file(path, f"{key!r} clashes with typing; add ctrl or alt to it")
+    if not (keymap.caption("menu") or keymap.caption("palette") or keymap.caption("detach")):
+        raise bad_file(path, "it leaves no way out; give it a prefix, or bind `menu` in [direct]")
     return keymap
 
 
@@ -98,7 +104,9 @@ def _once_each(table: Mapping[str, T], path: Path, place: str) -> Iterator[tuple
 
 
 def _label(key: str, path: Path, place: str) -> str:
+    tidy = unicodedata.normalize("NFC", "".join(key.split())) or "space"
+    tidy = re.sub("^(C-)?(M-)?(?=.)", lambda m: "ctrl+" * bool(m[1]) + "alt+" * bool(m[2]), tidy)
     try:
-        return Key.parse(unicodedata.normalize("NFC", "".join(key.split())) or "space").label
+        return Key.parse(tidy).label
     except ValueError as error:
         raise bad_file(path, f"{place}: {error}") from None

@@ -48,7 +48,7 @@ class Look:
     def mark(self, pane: Pane) -> tuple[str, Style]:
         if pane.exit_code:
             return MARKS["exited"][0], self.error
-        if pane.unseen:
+        if pane.record.unseen:
             return "●", self.good
         if pane.running and not pane.verdict.agent and pane.status not in NEEDS_YOU:
             return "›" if pane.record.command else "$", self.muted
@@ -59,7 +59,7 @@ class Look:
         """The one mark for a tab or a project, if anything in it is worth a glance."""
         notable = [pane for pane in panes if pane.status in NEEDS_YOU]
         notable = sorted(notable, key=lambda pane: list(MARKS).index(pane.status))
-        notable += [pane for pane in panes if pane.unseen or pane.exit_code]
+        notable += [pane for pane in panes if pane.record.unseen or pane.exit_code]
         notable += [pane for pane in panes if pane.verdict.agent and pane.status == "working"]
         return self.mark(notable[0]) if notable else None
 

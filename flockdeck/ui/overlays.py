@@ -25,9 +25,9 @@ class Toasts(Lines):
         super().__init__(window)
         self._until: dict[str, float] = {}
 
-    def add(self, text: str) -> None:
-        text = one_line(text)[:600]
-        seconds = 2.5 + len(text) / 20  # long enough to read
+    def add(self, *lines: str) -> None:
+        text = "\n".join(one_line(line)[:600] for line in lines)
+        seconds = 2.5 * len(lines) + len(text) / 20  # long enough to read
         self._until = dict([*self._until.items(), (text, time.monotonic() + seconds)][-MAX_TOASTS:])
         self.window.changed()
         self.set_timer(seconds + 0.05, self.window.changed)
@@ -41,7 +41,8 @@ class Toasts(Lines):
         body = [
             [Span(line, click=self.clear)]
             for text in self._until
-            for line in textwrap.wrap(text, max(10, min(72, columns - 6)), break_on_hyphens=False)
+            for part in text.split("\n")
+            for line in textwrap.wrap(part, max(10, min(72, columns - 6)), break_on_hyphens=False)
         ]
         if not body:
             return None

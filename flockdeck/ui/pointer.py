@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from flockdeck.ui.window import Window
 
 WHEEL_ROWS = 3
+EDGE_SECONDS = 0.05
 CLICK_SECONDS = 0.4  # between the clicks of a double or triple click
 
 _WHEEL = {buttons.WHEEL_UP: -1, buttons.WHEEL_DOWN: 1}
@@ -41,9 +42,11 @@ class Pointer:
         #: Whatever a button went down on gets the rest of that drag, wherever it leads.
         self._drag: Callable[[Mouse], Awaitable[None] | None] | None = None
         self._press, self._pressed_at, self._clicks = Mouse(0, -1, -1), 0.0, 0
+        self._latest = self._press
 
     async def route(self, mouse: Mouse) -> None:
         window, wheel = self.window, _WHEEL.get(mouse.button)
+        self._latest = mouse
         if mouse.pressed:
             self._note_press(mouse)
         elif self._drag and not wheel:
@@ -172,6 +175,8 @@ class Pointer:
         y = max(0, min(mouse.y - body.y, body.height - 1))
         if not mouse.released:
             reader.scroll(mouse.y - body.y - y)
+            if y != mouse.y - body.y:
+                window.stage.app.set_timer(EDGE_SECONDS, partial(self._hold, pane, mouse))
         reader.cursor = reader.place_at(mouse.x - body.x, y)
         if mouse.released:
             if text := reader.selected_text() if reader.anchor else _address(reader, press):
@@ -180,6 +185,12 @@ class Pointer:
                 window.stage.app.set_timer(CLICK_SECONDS, partial(self._go_live, pane, press))
             else:
                 self._go_live(pane, press)
+
+    def _hold(self, pane: Pane, mouse: Mouse) -> None:
+        """A pointer that rests beyond the edge sends nothing, but goes on scrolling."""
+        if self._latest is mouse and self._drag:
+            self._select(pane, mouse)
+            self.window.changed()
 
     def _go_live(self, pane: Pane, press: Mouse) -> None:
         reader = self.window.copy_mode.readers.get(pane)

@@ -57,9 +57,8 @@ class Router:
         window = self.window
         for at, char in enumerate(text):
             pane = window.view.pane
-            if not (
-                self.prefixed or self._repeat_until or window.dialog or window.copy_mode.reader
-            ):
+            ours = self.prefixed or self._repeat_until or window.dialog or window.copy_mode.reader
+            if not (ours or window.copy_mode.yanked or window.keymap.prefix in set(text[at:])):
                 if pane and pane.running and window.view.placed:
                     window.type(pane, text[at:])
                 return
@@ -73,6 +72,9 @@ class Router:
             for table in (keymap.after_prefix, keymap.direct)
         )
         may_repeat, self._repeat_until = time.monotonic() < self._repeat_until, 0.0
+        yanked, window.copy_mode.yanked = window.copy_mode.yanked, 0.0
+        if key.latin.label == "y" and time.monotonic() - yanked < REPEAT_SECONDS:
+            return  # the second half of vi's `yy`, which would say yes to a dialog
         if self.prefixed:
             self.end_prefix()
             if after_prefix:

@@ -95,7 +95,7 @@ class SearchEverywhere(Picker):
     async def _search_all(self, query: str, hits: list[Choice]) -> None:
         window, pattern, self.nothing = self.window, search_pattern(query), "Searching…"
         for pane in window.view.by_recency():
-            book = self._books[pane] = self._books.get(pane) or Scrollback.of(pane.screen)
+            book = self._books[pane] = self._books.get(pane) or window.copy_mode.book_of(pane)
             limit = len(hits) + MAX_HITS
             for end in range(len(book.lines), 0, -LINES_A_TURN):
                 start = max(0, end - LINES_A_TURN)

@@ -10,7 +10,7 @@ from flockdeck.config.theme import Theme
 from flockdeck.terminal import modes
 from flockdeck.ui.app import Chrome
 from flockdeck.ui.colors import tinter
-from flockdeck.ui.look import NEEDS_YOU, Look
+from flockdeck.ui.look import Look
 from flockdeck.ui.painter import Painter
 from flockdeck.ui.picture import Live, Source
 from flockdeck.workspace.layout import Rect
@@ -85,6 +85,8 @@ class Stage:
             self._start_afresh(window.theme)
         view.sync()
         window.copy_mode.follow_layout()
+        if window.dialog:
+            window.dialog.follow()
         self.app.redraw()
         places: dict[str, tuple[Source, Rect]] = {
             pane.id: (window.copy_mode.readers.get(pane) or Live(pane), rect.body)
@@ -94,11 +96,15 @@ class Stage:
         self.painter.arrange(places, view.state.pane)
         if self._is_news("view", state := view.state.model_dump_json()):
             self.send(frames.VIEW, state)
-        waiting = sum(pane.status in NEEDS_YOU for pane in window.workspace.panes.values())
+        waiting = window.deck.questions.pressing
         title = f"▲ {waiting} " if waiting else ""
         title += f"{view.project.name} · flockdeck" if view.project else "flockdeck"
         if self._is_news("title", title):
             self.painter.send(f"\x1b]2;{title}\x1b\\")
+        # The terminal's own cursor colour may not show on a theme's ground.
+        ink = self.look.theme.foreground
+        if (ink[0] == "#" or "ink" in self._told) and self._is_news("ink", ink):
+            self.painter.send(f"\x1b]12;{ink}\x1b\\" if ink[0] == "#" else "\x1b]112\x1b\\")
         self._follow_mouse_mode()
 
     def _follow_mouse_mode(self) -> None:

@@ -20,7 +20,7 @@ class TeamPanel(Lines):
             return None
         width, height = view.panel_width - 1, view.area.height
         panes = view.workspace.panes_of(view.project) if view.project else []
-        agents = [pane for pane in panes if pane.record.agent]
+        agents = [pane for pane in panes if pane.is_agent]
         rule = Span("─", look.line)
         close = Span(" × ", look.muted, partial(self.window.act, "team"))
         title = spread([rule, Span(" Team ", look.strong)], [close], width, rule)

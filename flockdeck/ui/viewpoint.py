@@ -1,6 +1,7 @@
 """One window's project, tab and focus, and where its panes lie."""
 
 import contextlib
+import time
 from collections.abc import Callable
 
 from flockdeck.client.errors import Failure
@@ -13,6 +14,7 @@ from flockdeck.workspace.records import Project, Tab, folder_name
 from flockdeck.workspace.workspace import Workspace, inner_size
 
 NARROW_BELOW = 70  # columns; then one pane shows at a time
+ATTENTION_SECONDS = 60.0
 
 
 class Viewpoint:
@@ -29,9 +31,22 @@ class Viewpoint:
         self.pane: Pane | None = None
         #: The panes that show, each with its place in the window, header included.
         self.placed: dict[Pane, Rect] = {}
+        self.used = time.time()
         self._watcher = watcher
         self._terminal_has_focus = True
         self._visits: dict[str, None] = {}  # the panes that have had the focus, the latest last
+
+    @property
+    def attentive(self) -> bool:
+        """A lid that was closed leaves a window attached, so it has to be in use too."""
+        return self._terminal_has_focus and time.time() - self.used < ATTENTION_SECONDS
+
+    def note_use(self) -> None:
+        self.used = self.workspace.run.used = time.time()
+        for pane in self.placed:
+            if pane.record.unseen:
+                pane.record.unseen = False
+                pane.announce("pane.changed")
 
     @property
     def narrow(self) -> bool:
@@ -145,7 +160,7 @@ class Viewpoint:
             if pane not in old:
                 pane.watchers.add(self._watcher)
                 pane.viewers.append(self)
-                pane.unseen = False
+                pane.record.unseen = False
             self.fit(pane)
 
     def fit(self, pane: Pane) -> None:

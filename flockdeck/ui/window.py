@@ -25,6 +25,7 @@ from flockdeck.ui.dialogs import Dialog
 from flockdeck.ui.keymap import Keymap
 from flockdeck.ui.lines import Deed
 from flockdeck.ui.look import Look
+from flockdeck.ui.news import alert_codes, since_you_left
 from flockdeck.ui.router import Router
 from flockdeck.ui.stage import Stage
 from flockdeck.ui.viewpoint import Viewpoint
@@ -47,7 +48,9 @@ class Window:
         self.dialog: Dialog | None = None
         #: A theme that is being tried out here.
         self.preview: Themes | None = None
-        self._palette = Palette()
+        self._palette, self._terminal = Palette(), request.terminal
+        #: When the user was last here, unless this only replaces a window after a restart.
+        self._left = 0.0 if request.view else self.workspace.run.used
         self.router = Router(self)
         self.copy_mode = CopyMode(self)
         self.stage = Stage(self, writer, request.depth)
@@ -71,6 +74,8 @@ class Window:
         self._use_size()
         for problem in self.windows.news():
             self.notify(problem)
+        if self._left and (news := since_you_left([*self.workspace.panes.values()], self._left)):
+            self.stage.app.toasts.add(*news)
 
     def leave(self, message: str, status: int = 0) -> None:
         self.stage.send(frames.BYE, json.dumps({"message": message, "status": status}))
@@ -146,6 +151,7 @@ class Window:
         try:
             self.view.claim(pane)
             pane.write(data)
+            pane.typed = self.view.used
             self.stage.typed_in = pane
         except Failure as failure:
             self.notify(failure.message)
@@ -181,6 +187,15 @@ class Window:
     def _on_event(self, event: Event) -> None:
         if event.type == "notice":
             self.notify(event.text or "")
+        elif event.type == "alert":
+            title, text, wanted = (
+                event.title or "",
+                event.text or "",
+                self.deck.config.settings.notify,
+            )
+            self.stage.painter.send(alert_codes(title, text, wanted, self._terminal))
+            if event.reason == "notify":  # the others have their marks
+                self.notify(f"{title}: {text}")
         elif event.type in ("layout.changed", "project.closed"):
             self.view.sync()
         elif event.type == "pane.restarted":

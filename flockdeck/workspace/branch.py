@@ -5,13 +5,27 @@ from pathlib import Path
 from flockdeck.client.text import one_line
 
 
+def _git_folder(folder: str) -> Path:
+    git = next(g for p in (Path(folder), *Path(folder).parents) if (g := p / ".git").exists())
+    is_linked_worktree = git.is_file()
+    return git.parent / _first_line(git).removeprefix("gitdir: ") if is_linked_worktree else git
+
+
+def is_worktree_of(folder: str, project: str) -> bool:
+    """By the repository's own list, as any folder can claim to be one."""
+    try:
+        git = _git_folder(folder).resolve()
+        listed = (git / _first_line(git / "gitdir")).resolve().parent
+        ours = git.parent == _git_folder(project).resolve() / "worktrees"
+    except (OSError, StopIteration, ValueError):
+        return False
+    return ours and Path(folder).is_relative_to(listed)
+
+
 def branch_of(folder: str) -> str | None:
     """Its name, or the commit's short id if none is checked out."""
     try:
-        git = next(g for p in (Path(folder), *Path(folder).parents) if (g := p / ".git").exists())
-        if git.is_file():  # a linked worktree
-            git = git.parent / _first_line(git).removeprefix("gitdir: ")
-        head = _first_line(git / "HEAD")
+        head = _first_line(_git_folder(folder) / "HEAD")
     except (OSError, StopIteration, ValueError):
         return None
     return one_line(head.removeprefix("ref: refs/heads/") if head.startswith("ref:") else head[:7])

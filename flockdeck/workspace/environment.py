@@ -4,11 +4,13 @@ import contextlib
 import os
 import pwd
 import shlex
+import sys
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from flockdeck import __version__
+from flockdeck.client import hook
 from flockdeck.client.connection import MAX_ADDRESS
 from flockdeck.client.instance import python_command
 from flockdeck.client.paths import Paths
@@ -27,7 +29,7 @@ _LEFT_OUT = (
     # How this deck was started, and the pane of another deck that it was started in.
     *VARIABLES.values(),
     *(f"FLOCKDECK_{name}" for name in ("DETACHED", "WIRE", "BASE_URL", "KEY_ENV")),
-    *(f"FLOCKDECK_{name}" for name in ("AGENT", "MODEL", "ROLE")),
+    *(f"FLOCKDECK_{name}" for name in ("AGENT", "MODEL", "ROLE", "OPENCODE")),
     "PERCH_*",
 )
 
@@ -35,13 +37,13 @@ _LEFT_OUT = (
 class Environment:
     def __init__(self, inherited: Mapping[str, str], paths: Paths) -> None:
         self._paths = paths
-        self._shared = {
+        self.shared = {
             name: value
             for name, value in inherited.items()
             if not any(fnmatchcase(name, pattern) for pattern in _LEFT_OUT)
         }
         self.search_path = f"{paths.bin}{os.pathsep}{inherited.get('PATH', os.defpath)}"
-        self._shared |= {
+        self.shared |= {
             "PATH": self.search_path,
             "TERM": "xterm-256color",
             "COLORTERM": "truecolor",
@@ -49,15 +51,15 @@ class Environment:
             "TERM_PROGRAM_VERSION": __version__,
         }
         if len(os.fsencode(paths.ssh_agent)) <= MAX_ADDRESS:
-            self._shared["SSH_AUTH_SOCK"] = paths.ssh_agent
+            self.shared["SSH_AUTH_SOCK"] = paths.ssh_agent
         if not os.path.exists(paths.ssh_agent):
             self.use_ssh_agent(inherited.get("SSH_AUTH_SOCK"))
-        self._write_command()
+        self._write_commands()
 
     @property
     def shell(self) -> str:
         with contextlib.suppress(KeyError):
-            return self._shared.get("SHELL") or pwd.getpwuid(os.getuid()).pw_shell or "/bin/sh"
+            return self.shared.get("SHELL") or pwd.getpwuid(os.getuid()).pw_shell or "/bin/sh"
         return "/bin/sh"
 
     def of(self, record: PaneRecord, token: str) -> dict[str, str]:
@@ -70,9 +72,10 @@ class Environment:
         }
         ours = {"AGENT": record.agent, "MODEL": record.model, "ROLE": record.role}
         return {
-            **self._shared,
+            **self.shared,
             "PWD": record.cwd,
             "FLOCKDECK_LAUNCH": str(record.launch),
+            "FLOCKDECK_HOOK": self._paths.hook,
             **{f"FLOCKDECK_{name}": value for name, value in (both | ours).items() if value},
             **{f"PERCH_{name}": value for name, value in both.items()},
         }
@@ -85,10 +88,15 @@ class Environment:
                 os.symlink(socket, f"{link}.new")
                 os.replace(f"{link}.new", link)
 
-    def _write_command(self) -> None:
+    def _write_commands(self) -> None:
         """Put this very installation on every pane's PATH, wherever it lives."""
-        new = Path(self._paths.bin, ".flockdeck")
-        with contextlib.suppress(OSError):  # on a full disk, the last one written serves
-            new.write_text(f'#!/bin/sh\nexec {shlex.join(python_command("flockdeck"))} "$@"\n')
-            new.chmod(0o700)
-            new.replace(new.with_name("flockdeck"))
+        commands = {
+            f"{self._paths.bin}/flockdeck": python_command("flockdeck"),
+            self._paths.hook: [sys.executable, "-I", "-S", hook.__file__],
+        }
+        new = Path(self._paths.bin, ".new")
+        for path, command in commands.items():
+            with contextlib.suppress(OSError):  # on a full disk, the last one written serves
+                new.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+                new.chmod(0o700)
+                new.replace(path)

@@ -11,13 +11,16 @@ from flockdeck.client.errors import Failure
 from flockdeck.workspace import processes
 from flockdeck.workspace.environment import Environment
 from flockdeck.workspace.link import KeeperLink, Message
-from flockdeck.workspace.pane import Pane, Verdict
+from flockdeck.workspace.pane import Pane
 from flockdeck.workspace.records import PaneRecord
+from flockdeck.workspace.verdict import Verdict
 
 
 class Launch(NamedTuple):
     command: list[str]
     env: dict[str, str]
+    #: For this long, an agent at its prompt may only be about to begin its task.
+    task_seconds: float = 0.0
 
 
 class Programs(Protocol):
@@ -37,8 +40,8 @@ class Launcher:
         """Find out all that would stop it from starting, before anything is changed."""
         if not os.path.isdir(record.cwd):
             raise Failure("not_found", f"there is no folder {record.cwd}; name one that exists")
-        (name, *arguments), env = self.programs.launch(record, prompt)
-        env = env | record.env
+        launch = self.programs.launch(record, prompt)
+        (name, *arguments), env = launch.command, record.env | launch.env
         if bad := [key for key in env if not key or "=" in key]:
             raise Failure("usage", f"{bad[0]!r} cannot be the name of a variable")
         wanted = os.path.join(record.cwd, os.path.expanduser(name)) if "/" in name else name
@@ -49,11 +52,12 @@ class Launcher:
                 f"there is no program {name!r} on the deck's PATH; install it or give its path"
             )
             raise Failure("not_found", message)
-        return Launch([program, *arguments], env)
+        return launch._replace(command=[program, *arguments], env=env)
 
     async def start(self, pane: Pane, launch: Launch) -> None:
         record, token = pane.record, secrets.token_urlsafe(24)
         record.launch += 1
+        record.status, record.frozen, pane.task_due = "", False, launch.task_seconds
         try:
             held = await self.keeper.ask(
                 "spawn",
@@ -80,7 +84,8 @@ class Launcher:
         leaders = {pane.pid for pane in panes if pane.running and pane.pid}
         for pane in panes:
             pane.disconnect()
-        family = await asyncio.to_thread(processes.family, leaders) if leaders else []
+        tokens = {pane.token for pane in panes if pane.token}
+        family = await asyncio.to_thread(processes.family, leaders, tokens) if tokens else []
         ending = asyncio.create_task(processes.end(family))
         self._endings.add(ending)
         ending.add_done_callback(self._endings.discard)

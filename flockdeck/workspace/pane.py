@@ -5,7 +5,7 @@ import contextvars
 import logging
 import time
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from flockdeck.client import frames
 from flockdeck.client.errors import Failure
@@ -18,6 +18,7 @@ from flockdeck.workspace.branch import branch_of
 from flockdeck.workspace.journal import Journal
 from flockdeck.workspace.master import Master
 from flockdeck.workspace.records import PaneRecord
+from flockdeck.workspace.verdict import Hooked, Verdict
 
 log = logging.getLogger(__name__)
 
@@ -33,19 +34,11 @@ _TIDY = (
 )
 
 
-class Verdict(NamedTuple):
-    status: Status
-    reason: str = ""
-    draft: bool = False
-    #: What it waits for is an answer, not leave to do something.
-    question: bool = False
-    #: An agent runs there, perhaps one that was started by hand.
-    agent: bool = False
-    #: Look again after this long, even if nothing happens.
-    expires: float | None = None
-
-
 class Viewer(Protocol):
+    @property
+    def attentive(self) -> bool:
+        """Whether someone seems to be looking."""
+
     def fit(self, pane: "Pane") -> None:
         """Give the pane the size of its place, if that is this viewer's to decide."""
 
@@ -64,11 +57,17 @@ class Pane:
         self.token = ""
         self.pid: int | None = None
         self.exit_code: int | None = None
-        self.started = self.since = time.time()
+        self.started = time.time()
         self.verdict = Verdict("starting")
         self.cwd, self.branch = record.cwd, branch_of(record.cwd)
-        #: It finished a turn while no window showed it.
-        self.unseen = False
+        self.hooked: Hooked | None = None
+        #: Whether this launch has been at its prompt or in a dialog, and is in a turn.
+        self.begun = self.in_turn = False
+        #: For how long at its prompt it may only be about to begin the task that it was given.
+        self.task_due = 0.0
+        #: When it last printed, was typed in by the user, began a turn, and came to its prompt.
+        self.printed = self.started
+        self.typed = self.turn_began = self.rested = 0.0
         #: Called after the screen or the status has changed.
         self.watchers: set[Callable[[Pane], None]] = set()
         #: The windows that show it. The first decides its size.
@@ -76,12 +75,33 @@ class Pane:
         self._stream, self._bus, self._judge = stream, bus, judge
         self._journal = Journal(journal_path, stream)
         self._master: Master | None = None
-        self._work_reports = self.screen.work_reports
+        self._work_reports, self._title = self.screen.work_reports, self.screen.title
         self._timers: dict[str, asyncio.TimerHandle] = {}
 
     @property
     def status(self) -> Status:
         return self.verdict.status
+
+    @property
+    def is_agent(self) -> bool:
+        """It was opened for one, or one has been started there by hand."""
+        return bool(self.record.agent or self.verdict.agent)
+
+    @property
+    def since(self) -> float:
+        return self.record.since
+
+    @property
+    def turns(self) -> int:
+        return self.record.turns
+
+    @property
+    def worked(self) -> float:
+        return self.record.worked + (time.time() - self.since) * (self.record.status == "working")
+
+    @property
+    def watched(self) -> bool:
+        return any(viewer.attentive for viewer in self.viewers)
 
     @property
     def running(self) -> bool:
@@ -90,7 +110,12 @@ class Pane:
     @property
     def busy(self) -> bool:
         """Whether closing it would cut work off."""
-        return self.status in ("working", "waiting")
+        if self.status in ("working", "waiting") or self.record.frozen:
+            return self.running
+        if not (self.running and self.pid) or self.record.agent:
+            return False
+        # A command says nothing of what it does, and a shell may have jobs that are out of sight.
+        return bool(self.record.command) or processes.has_jobs(self.pid)
 
     def foreground(self) -> int | None:
         return self._master.foreground() if self._master else None
@@ -100,6 +125,8 @@ class Pane:
     def connect(self, master: int, pid: int, token: str, started: float) -> None:
         self.disconnect()
         self.pid, self.token, self.started, self.exit_code = pid, token, started, None
+        self.hooked, self.begun = None, self.record.status not in ("", "starting")
+        self.in_turn = self.record.status in ("working", "waiting") and self.record.resumable
         self._master = Master(master, self._on_output)
         self._master.resize(self.screen.columns, self.screen.lines)
         self.look()
@@ -129,7 +156,7 @@ class Pane:
         for timer in self._timers.values():
             timer.cancel()
         self.verdict = Verdict("exited", "closed")
-        self._tell_watchers()
+        self.tell_watchers()
 
     def checkpoint(self) -> None:
         self._journal.checkpoint()
@@ -151,7 +178,7 @@ class Pane:
         self.record.size = columns, rows
         if self._master:
             self._master.resize(columns, rows)
-        self._tell_watchers()
+        self.tell_watchers()
 
     def show(self, data: bytes) -> None:
         """Put something on the screen, as if the program had printed it."""
@@ -172,15 +199,19 @@ class Pane:
             self._after("frame", FRAME_SECONDS, self._end_frame)
         elif timer := self._timers.pop("frame", None):
             timer.cancel()
-        self._tell_watchers()
+        self.tell_watchers()
         screen.rang, screen.copied = False, ""
+        self.printed = time.time()
+        if self.verdict.agent and screen.title != self._title:  # it may change back before a look
+            self._title = screen.title
+            self.look()
         self._after("look", LOOK_SECONDS, self._look_twice)
 
     def _end_frame(self) -> None:
         self.screen.mode.discard(modes.SYNCHRONIZED)
-        self._tell_watchers()
+        self.tell_watchers()
 
-    def _tell_watchers(self) -> None:
+    def tell_watchers(self) -> None:
         for watcher in list(self.watchers):
             watcher(self)
 
@@ -188,8 +219,12 @@ class Pane:
 
     def look(self) -> None:
         """Bring the status, the folder and the branch up to date."""
+        if self.verdict.reason == "closed" and not self.running:
+            return
         before, place = self.verdict, (self.cwd, self.branch)
         verdict = self._judge(self)
+        if timer := self._timers.pop("expiry", None):
+            timer.cancel()
         if verdict.expires is not None:
             self._after("expiry", verdict.expires, self.look)
         self.verdict = verdict._replace(expires=None)
@@ -197,17 +232,37 @@ class Pane:
             leader = self.foreground() if self.record.is_shell else None
             self.cwd = processes.folder_of(leader or self.pid) or self.screen.cwd or self.cwd
             self.branch = branch_of(self.cwd)
-        reports, self._work_reports = self._work_reports, self.screen.work_reports
-        blinked = reports != self._work_reports and self.status != "working"  # between two looks
-        if self.status != before.status or blinked:
-            self.since = time.time()
-            finished = (blinked or before.status == "working") and self.status == "idle"
-            self.unseen = finished and verdict.agent and not self.viewers
-        if self.verdict != before or blinked:
+        turns, finished = self.turns, self._follow_turns()
+        if _news(self.verdict) != _news(before) or self.turns != turns:
             self.announce("pane.status")
-            self._tell_watchers()
+        if finished:
+            self.announce("pane.finished")
+        if self.verdict != before or self.turns != turns:
+            self.tell_watchers()
         if (self.cwd, self.branch) != place:
             self.announce("pane.changed")
+
+    def _follow_turns(self) -> bool:
+        """True if one has just ended well."""
+        record, status, now = self.record, self.status, time.time()
+        reports, self._work_reports = self._work_reports, self.screen.work_reports
+        worked = status == "working" or reports != self._work_reports  # maybe between two looks
+        begins = worked and bool(self.verdict.agent) and not self.in_turn
+        if status != record.status or begins:
+            record.worked, record.status, record.since = self.worked, status, now
+            record.unseen = False
+        self.begun |= status in ("idle", "waiting", "blocked") or self.verdict.ready
+        if begins:
+            self.in_turn, self.turn_began, self.task_due = True, now, 0.0
+            record.turns += 1
+            record.resumable = bool(record.session)
+            if self.hooked and self.hooked.status == "blocked":
+                self.hooked = None
+        if not (self.in_turn and status in ("idle", "blocked", "exited")):
+            return False
+        self.in_turn, self.rested = False, now
+        record.unseen = status == "idle" and not self.watched
+        return status == "idle"
 
     def _look_twice(self) -> None:
         self.look()
@@ -237,3 +292,9 @@ class Pane:
         if name not in self._timers:
             loop = asyncio.get_running_loop()
             self._timers[name] = loop.call_later(seconds, fire, context=contextvars.Context())
+
+
+def _news(verdict: Verdict) -> Verdict:
+    """Without what is no event: which evidence decided, and where a selection stands."""
+    menu = verdict.menu and verdict.menu._replace(selected=None)
+    return verdict._replace(source="", ready=False, menu=menu)

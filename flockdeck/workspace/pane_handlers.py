@@ -1,7 +1,5 @@
 """The operations on a pane that is already open."""
 
-import asyncio
-
 from flockdeck.client.errors import Failure
 from flockdeck.protocol import panes as ops
 from flockdeck.protocol.events import Event
@@ -18,7 +16,6 @@ from flockdeck.workspace.workspace import Workspace
 class PaneHandlers:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
-        self._closing: set[asyncio.Task[None]] = set()
         workspace.bus.listeners.add(self._on_event)
 
     @handler
@@ -77,6 +74,8 @@ class PaneHandlers:
         async with self.workspace.changing:
             pane = reach.find(self.workspace, caller, request.pane)
             reach.check_not_busy(pane, request.force)
+            if request.fresh:
+                pane.record.resumable = False
             await self.workspace.restart_pane(pane)
             return self.workspace.describe(pane)
 
@@ -125,9 +124,7 @@ class PaneHandlers:
     def _on_event(self, event: Event) -> None:
         pane = self.workspace.panes.get(event.pane or "")
         if pane and event.type == "pane.exited" and pane.record.passing and pane.exit_code == 0:
-            closing = asyncio.create_task(self._close_passing(pane))
-            self._closing.add(closing)
-            closing.add_done_callback(self._closing.discard)
+            self.workspace.background(self._close_passing(pane))
 
     async def _close_passing(self, pane: Pane) -> None:
         async with self.workspace.changing:

@@ -3,13 +3,33 @@
 import asyncio
 import contextlib
 import os
+import re
 import signal
+import time
+from asyncio.subprocess import DEVNULL
+from collections.abc import Collection
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import NamedTuple
 
 import psutil
 
 from flockdeck.client.text import one_line
 from flockdeck.workspace.keeper import GRACE_SECONDS
+
+SAMPLE_SECONDS = 0.25
+RUN_SECONDS = 60.0
+_INTERPRETER = re.compile(r"node|bun|deno|[Pp]ython[\d.]*|(ba|da|z)?sh")
+# Daemons that happen to start in one pane, but serve others or hold work of their own.
+_SHARED = re.compile(
+    r"(?i)^(\S*/)?(tmux|screen|zellij|emacs|mosh-server|ssh|ssh-agent|gpg-agent)\b"
+    r"| -m flockdeck\.workspace\.keeper"
+)
+
+
+class Load(NamedTuple):
+    cpu_percent: float
+    memory: int
 
 
 def folder_of(pid: int) -> str | None:
@@ -20,12 +40,23 @@ def folder_of(pid: int) -> str | None:
 
 
 def program_names(pid: int) -> list[str]:
-    """Its name, then those of its first two words: a script is its interpreter's argument."""
+    """Its name, its first word, and if that is an interpreter, the script's."""
     try:
         process = psutil.Process(pid)
-        return [one_line(Path(word).name) for word in (process.name(), *process.cmdline()[:2])]
+        name, words = process.name(), process.cmdline()
     except psutil.Error:
         return []
+    is_script = words and _INTERPRETER.fullmatch(Path(words[0]).name)
+    script = [word for word in words[1:] if not word.startswith("-")][:1] if is_script else []
+    return [one_line(Path(word).name) for word in (name, *words[:1], *script)]
+
+
+def has_jobs(shell: int) -> bool:
+    """Whether it has children in process groups of their own, as jobs are."""
+    with contextlib.suppress(psutil.Error, OSError):
+        children = filter(_runs, psutil.Process(shell).children())
+        return any(os.getpgid(child.pid) != shell for child in children)
+    return False
 
 
 def ancestry(pid: int) -> list[int]:
@@ -45,33 +76,94 @@ def session_of(pid: int) -> int | None:
         return None
 
 
-def family(leaders: set[int]) -> list[psutil.Process]:
-    """All in those sessions, with their descendants. It reads every process: use a thread."""
+def families(leaders: set[int], tokens: Collection[str] = ()) -> dict[int, list[psutil.Process]]:
+    """By leader: all in its session, with their descendants. It reads every process: use a thread.
+
+    Daemons have left both. They are known by their pane's token, and listed under 0.
+    """
     children: dict[int, list[psutil.Process]] = {}
-    found: dict[int, psutil.Process] = {}
+    found: dict[int, tuple[int, psutil.Process]] = {}
+    marked: dict[int, psutil.Process] = {}
     for pid in psutil.pids():
         with contextlib.suppress(psutil.Error):
             process = psutil.Process(pid)
             children.setdefault(process.ppid(), []).append(process)
-            if session_of(pid) in leaders:
-                found[pid] = process
+            if (session := session_of(pid)) and session in leaders:
+                found[pid] = session, process
+            elif tokens and process.environ().get("FLOCKDECK_TOKEN") in tokens:
+                marked[pid] = process
+    for pid, process in marked.items():
+        with contextlib.suppress(psutil.Error):
+            if process.ppid() not in marked and not _SHARED.search(" ".join(process.cmdline())):
+                found[pid] = 0, process
     todo = list(found)
     while todo:
-        for child in children.pop(todo.pop(), []):
-            found[child.pid] = child
+        for child in children.pop(parent := todo.pop(), []):
+            found[child.pid] = found[parent][0], child
             todo.append(child.pid)
-    return list(found.values())
+    by_leader: dict[int, list[psutil.Process]] = {}
+    for leader, process in found.values():
+        by_leader.setdefault(leader, []).append(process)
+    return by_leader
+
+
+def family(leaders: set[int], tokens: Collection[str] = ()) -> list[psutil.Process]:
+    return [process for members in families(leaders, tokens).values() for process in members]
+
+
+def loads(leaders: set[int]) -> dict[int, Load]:
+    """It watches them for a moment: use a thread."""
+
+    def sample(members: list[psutil.Process]) -> Load:
+        cpu, memory = 0.0, 0
+        for process in members:
+            with contextlib.suppress(psutil.Error):
+                cpu, memory = cpu + process.cpu_percent(), memory + process.memory_info().rss
+        return Load(round(cpu, 1), memory)
+
+    groups = families(leaders)
+    for members in groups.values():
+        sample(members)
+    time.sleep(SAMPLE_SECONDS)
+    return {leader: sample(members) for leader, members in groups.items()}
+
+
+async def run(command: list[str], env: dict[str, str], folder: str | None) -> str:
+    """Run it to its end. Returns what went wrong, or nothing."""
+    try:
+        # A file, as a pipe would be held open by whatever it leaves running.
+        with TemporaryFile() as output:
+            process = await asyncio.create_subprocess_exec(
+                os.path.expanduser(command[0]),
+                *command[1:],
+                stdin=DEVNULL,
+                stdout=output,
+                stderr=output,
+                env=env,
+                cwd=folder,
+                start_new_session=True,
+            )
+            try:
+                status = await asyncio.wait_for(process.wait(), RUN_SECONDS)
+            except TimeoutError:
+                os.killpg(process.pid, signal.SIGKILL)
+                return f"{command[0]} did not end in {RUN_SECONDS:g} seconds"
+            output.seek(max(0, output.seek(0, 2) - 300))
+            said = one_line(output.read().decode(errors="replace"))
+    except OSError as error:
+        return f"cannot run {command[0]}: {error.strerror}"
+    return f"{Path(command[0]).name} exited with {status}. {said}".strip() if status else ""
 
 
 async def end(processes: list[psutil.Process]) -> None:
     """Hang up on them, and kill those that stay."""
-    _signal(processes, signal.SIGHUP)
-    _signal(processes, signal.SIGCONT)
+    send(processes, signal.SIGHUP)
+    send(processes, signal.SIGCONT)
     for _ in range(int(GRACE_SECONDS / 0.02)):
         if not (processes := list(filter(_runs, processes))):
             return
         await asyncio.sleep(0.02)
-    _signal(processes, signal.SIGKILL)
+    send(processes, signal.SIGKILL)
 
 
 def _runs(process: psutil.Process) -> bool:
@@ -81,7 +173,7 @@ def _runs(process: psutil.Process) -> bool:
         return False
 
 
-def _signal(processes: list[psutil.Process], number: int) -> None:
+def send(processes: list[psutil.Process], number: int) -> None:
     for process in processes:
         with contextlib.suppress(psutil.Error):  # psutil also refuses a pid that has been reused
             process.send_signal(number)

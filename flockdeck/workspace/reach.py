@@ -83,7 +83,7 @@ def commands(workspace: Workspace, caller: Caller, pane: Pane) -> bool:
 
 
 def check_may_type(workspace: Workspace, caller: Caller, pane: Pane) -> None:
-    _check_commands(workspace, caller, pane, "type in")
+    check_commands(workspace, caller, pane, "type in")
     if not caller.is_user and pane.status == "waiting" and not pane.verdict.question:
         message = f"{pane.record.name} is asking for permission, which only the user can give"
         raise Failure("forbidden", message)
@@ -92,7 +92,7 @@ def check_may_type(workspace: Workspace, caller: Caller, pane: Pane) -> None:
 def check_may_close(workspace: Workspace, caller: Caller, pane: Pane, force: bool) -> None:
     if pane.id == caller.pane and not caller.is_user:
         raise Failure("forbidden", "a pane cannot close itself; end your turn instead")
-    _check_commands(workspace, caller, pane, "close")
+    check_commands(workspace, caller, pane, "close")
     if pane.record.locked:
         raise Failure("locked", f"{pane.record.name} is locked; the user has to unlock it first")
     if pane.id != caller.pane:  # a shell is always busy with the command that asks
@@ -102,10 +102,16 @@ def check_may_close(workspace: Workspace, caller: Caller, pane: Pane, force: boo
 def check_not_busy(pane: Pane, force: bool) -> None:
     pane.look()
     if pane.busy and not force:
-        doing = "waiting for an answer" if pane.status == "waiting" else "still working"
-        raise Failure("busy", f"{pane.record.name} is {doing}; add --force to end it anyway")
+        raise Failure("busy", f"{pane.record.name} {doing(pane)}; add --force to end it anyway")
 
 
-def _check_commands(workspace: Workspace, caller: Caller, pane: Pane, verb: str) -> None:
+def doing(pane: Pane) -> str:
+    if pane.record.is_shell and pane.status == "idle":
+        return "has jobs in the background"
+    words = {"waiting": "waiting for an answer", "working": "still working", "unknown": "running"}
+    return f"is {words.get(pane.status, pane.status)}"
+
+
+def check_commands(workspace: Workspace, caller: Caller, pane: Pane, verb: str) -> None:
     if not commands(workspace, caller, pane):
         raise Failure("forbidden", f"an agent may {verb} only the panes that it spawned")

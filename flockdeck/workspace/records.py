@@ -1,7 +1,9 @@
 """What is kept of projects, tabs and panes. It goes into the database: only add fields."""
 
 import secrets
+import time
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field
 
@@ -16,6 +18,25 @@ def folder_name(path: str) -> str:
     return one_line(Path(path).name) or "/"
 
 
+class Prompt(Model):
+    """One that has not reached its agent."""
+
+    id: str = Field(default_factory=lambda: f"m{secrets.token_hex(4)}")
+    text: str
+    #: The pane of the agent that sent it; None for the user.
+    by: str | None = None
+    made: float = Field(default_factory=time.time)
+    state: Literal["held", "going", "failed"] = "held"
+    #: Why it failed.
+    reason: str = ""
+    force: bool = False
+    #: It is what the agent was started for.
+    is_task: bool = False
+    #: The user meant it to go on after a usage limit, at this time or now.
+    past_limit: bool = False
+    not_before: float = 0.0
+
+
 class PaneRecord(Model):
     """A pane runs an agent, a command, or else a shell."""
 
@@ -25,6 +46,7 @@ class PaneRecord(Model):
     cwd: str
     agent: str | None = None
     model: str | None = None
+    thinking: str | None = None
     role: str | None = None
     command: list[str] = []
     #: It is closed once its program has succeeded, and does not come back after `-quit`.
@@ -40,6 +62,33 @@ class PaneRecord(Model):
     size: tuple[int, int] = (80, 24)
     #: The size was asked for, and holds until a window types there.
     pinned: bool = False
+
+    #: The agent's conversation, whether it has had a turn, and where the agent keeps it.
+    session: str | None = None
+    resumable: bool = False
+    transcript: str | None = None
+    prompts: list[Prompt] = []
+
+    #: Its last status, and since when.
+    status: str = ""
+    since: float = 0.0
+    #: It finished a turn while no window showed it.
+    unseen: bool = False
+    #: The `since` of the stop that the user has decided about, and the last that they were told of.
+    dealt_with: float = 0.0
+    alerted: tuple[float, str] | None = None
+
+    #: Its turns and its seconds of work; the caps on each; and what they stood at when, at
+    #: `attended`, the user last let it go on.
+    turns: int = 0
+    worked: float = 0.0
+    max_turns: int | None = None
+    max_time: float | None = None
+    capped_from: tuple[int, float] = (0, 0.0)
+    attended: float = 0.0
+    #: Which cap it has reached, and whether its processes had to be stopped for that.
+    stopped: str = ""
+    frozen: bool = False
 
     @property
     def is_shell(self) -> bool:
@@ -65,6 +114,9 @@ class Project(Model):
     tabs: list[Tab] = []
     #: The tab that a window last showed.
     active: str | None = None
+    #: What the user has allowed its agents. None until they are asked.
+    approves_commands: bool | None = None
+    extends_trust: bool | None = None
 
     @property
     def name(self) -> str:
@@ -91,3 +143,7 @@ class Run(Model):
     #: The size and colours of the terminal that was used last.
     window: tuple[int, int] = (120, 40)
     colors: dict[int, Rgb] = {}
+    #: When a window was last used.
+    used: float = 0.0
+    #: The last that were good, as JSON, in case the files are bad when the deck restarts.
+    settings: str = "{}"

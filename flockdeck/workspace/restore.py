@@ -72,6 +72,7 @@ async def _start_again(workspace: Workspace, pane: Pane) -> None:
         pane.show(f"Press Enter to run: {one_line(shlex.join(record.command))}\r\n".encode())
         return
     if record.is_shell and not os.path.isdir(record.cwd):
+        pane.show(f"{one_line(record.cwd)} is gone, so this starts in the project.\r\n".encode())
         record.cwd = record.project
     try:
         await workspace.launcher.start(pane, workspace.launcher.prepare(record))

@@ -14,6 +14,27 @@ PAUSE_SECONDS = 0.02  # between looks at a pane that keeps printing
 SEARCH_SECONDS = 0.25  # of processor time; the deck does nothing else meanwhile
 
 
+async def until(pane: Pane, condition: Callable[[], bool], seconds: float | None = None) -> bool:
+    """Whether it comes true in time. It is tried whenever the pane changes."""
+    changed = asyncio.Event()
+
+    def watcher(_: Pane) -> None:
+        changed.set()
+
+    pane.watchers.add(watcher)
+    try:
+        async with asyncio.timeout(seconds):
+            while not condition():
+                await changed.wait()
+                await asyncio.sleep(PAUSE_SECONDS)
+                changed.clear()
+        return True
+    except TimeoutError:
+        return condition()
+    finally:
+        pane.watchers.discard(watcher)
+
+
 async def wait_for(pane: Pane, request: PaneWait) -> None:
     if bool(request.status) == (request.text is not None):
         raise Failure("usage", "give either --status or --text")

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextvars
-from collections.abc import Iterator
+from collections.abc import Coroutine, Iterator
 
 from flockdeck.client.errors import Failure
 from flockdeck.config.live import Config
@@ -43,6 +43,7 @@ class Workspace:
         self.changing = asyncio.Lock()
         self._config, self._journals = config, journals
         self._save_task: asyncio.Task[None] | None = None
+        self._tasks: set[asyncio.Task[object]] = set()
         self._unsaved: set[str] = set()
         launcher.keeper.on_exit = self._on_exit
         bus.listeners.add(self._on_event)
@@ -72,14 +73,18 @@ class Workspace:
     def describe(self, pane: Pane) -> PaneInfo:
         record = pane.record
         return PaneInfo(
-            **record.model_dump(include={"name", "project", "agent", "model", "role", "parent"}),
+            **record.model_dump(include={"name", "project", "model", "role", "parent"}),
+            agent=record.agent or pane.verdict.agent,
             pane=pane.id,
             tab=self.tab_of(pane).id,
             status=pane.status,
             reason=pane.verdict.reason,
             since=pane.since,
             draft=pane.verdict.draft,
-            unseen=pane.unseen,
+            unseen=record.unseen,
+            stalled=pane.verdict.stalled,
+            limited_until=pane.verdict.until,
+            held=len(record.prompts),
             locked=record.locked,
             pid=pane.pid,
             exit_code=pane.exit_code,
@@ -193,6 +198,12 @@ class Workspace:
                     if not self.panes[pane].record.pinned:
                         self.panes[pane].resize(*inner_size(rect))
 
+    def background(self, work: Coroutine[None, None, object]) -> None:
+        """Start what nobody waits for."""
+        task = asyncio.create_task(work, context=contextvars.Context())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
     # Keeping
 
     async def save(self, project: Project) -> None:
@@ -226,8 +237,13 @@ class Workspace:
 
     def _on_event(self, event: Event) -> None:
         if event.type == "config.changed":
+            self.run.settings = self._config.settings.model_dump_json(exclude_unset=True)
+            self.save_soon()
             for pane in self.panes.values():
                 pane.screen.history.limit = self._config.settings.history
+        elif event.type == "pane.status" and event.pane in self.panes:
+            if self.panes[event.pane].record.agent:  # for its conversation's id, above all
+                self.save_soon(event.project)
         elif event.type == "pane.changed" and event.pane in self.panes:
             pane = self.panes[event.pane]
             if pane.record.is_shell:  # it starts again where it was left

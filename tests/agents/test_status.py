@@ -10,21 +10,52 @@ from flockdeck.config.agent import Agent
 from flockdeck.config.settings import Settings
 from tests.support.screens import CASTS, emulate, read_cast
 
-CLAUDE = load_catalog(Settings(), Path(), [])["claude"]
+CATALOG = load_catalog(Settings(), Path(), [])
+CLAUDE = CATALOG["claude"]
+RECORDINGS = [*CASTS, *sorted(CASTS[0].parent.glob("sizes/*.cast"))]
 TRUTH = {"trust": "waiting", "permission": "waiting", "working": "working", "error": "blocked"}
+#: How each agent's dialogs start their first option, and their last.
+ENDS = {
+    "claude": {"trust": ("No, exit", "Yes, I trust"), "permission": ("Yes", "No")},
+    "codex": {
+        "trust": (("Trust", "Review"), ("Back", "Continue", "Quit")),
+        "permission": ("Yes", "No"),
+    },
+    "gemini": {"trust": ("Trust folder", "Don't"), "permission": ("Allow once", "No")},
+    "opencode": {"permission": ("Allow once", "Reject")},
+    "aider": {"permission": ("Yes", "Don't ask again")},
+}
 
 
-@pytest.mark.parametrize("reports", [True, False])
-@pytest.mark.parametrize("cast", [c for c in CASTS if "claude" in c.name], ids=lambda c: c.stem)
-def test_claude_codes_status_is_right_at_every_marker(cast, reports):
+def verdicts(cast, reports=True):
     size, steps = read_cast(cast)
-    stream = emulate(size=size)
+    stream, agent = emulate(size=size), CATALOG[cast.stem.partition("-")[0]]
     for output, marker in steps:
         stream.feed(output if reports else re.sub("\x1b\\]7501;", "\x1b]9999;", output))
-        verdict = judge(Evidence(stream.screen, CLAUDE))
-        if reports or marker != "error":  # on the screen, an error is just more text
-            assert verdict.status == TRUTH.get(marker, "idle"), marker
-        assert verdict.draft == (marker == "draft"), marker
+        yield marker, judge(Evidence(stream.screen, agent)), "\n".join(stream.screen.display)
+
+
+@pytest.mark.parametrize("reports", [True, False], ids=["reports", "screen"])
+@pytest.mark.parametrize("cast", RECORDINGS, ids=lambda cast: cast.stem)
+def test_the_output_alone_gives_the_right_status_at_every_marker(cast, reports):
+    for marker, verdict, screen in verdicts(cast, reports):
+        assert verdict.status == TRUTH.get(marker, "idle"), f"{marker}\n{screen}"
+        assert verdict.draft == (marker == "draft"), f"{marker}\n{screen}"
+        assert verdict.ready or marker in ("trust", "permission", "working"), f"{marker}\n{screen}"
+
+
+@pytest.mark.parametrize("cast", RECORDINGS, ids=lambda cast: cast.stem)
+def test_every_dialogs_options_are_read(cast):
+    ends = ENDS[cast.stem.partition("-")[0]]
+    dialogs = [found for found in verdicts(cast) if found[0] in ends]
+    assert dialogs
+    for marker, verdict, screen in dialogs:
+        menu = verdict.menu
+        assert menu.labels[0].startswith(ends[marker][0]), screen
+        assert menu.labels[-1].startswith(ends[marker][1]), screen
+        assert menu.keys or menu.selected == 0, screen
+        assert ("touch" if marker == "permission" else "trust") in menu.text.lower(), screen
+        assert "slow line" not in menu.text and "Mock reply" not in menu.text
 
 
 def test_a_dim_suggestion_is_not_a_draft():
@@ -35,8 +66,8 @@ def test_a_dim_suggestion_is_not_a_draft():
 
 def test_no_evidence_is_never_idle():
     screen = emulate("hello").screen
-    assert judge(Evidence(screen, CLAUDE, age=1)).status == "starting"
-    assert judge(Evidence(screen, CLAUDE, age=60)).status == "unknown"
+    assert judge(Evidence(screen, CLAUDE, age=1, begun=False)).status == "starting"
+    assert judge(Evidence(screen, CLAUDE, age=60, begun=False)).status == "unknown"
     assert judge(Evidence(screen, Agent())).status == "unknown"
     assert judge(Evidence(screen)).status == "unknown"
 

@@ -1,19 +1,20 @@
 import pytest
 
-from tests.support.claude import approve, ask, offline_deck
+from tests.support.offline import approve, ask, offline
 from tests.support.parts import until
 
 pytestmark = pytest.mark.e2e
 
 
 @pytest.fixture
-def offline(deck):
-    with offline_deck(deck):
+def deck(deck):
+    with offline(deck, "claude") as network:
+        network.start()
         yield deck
 
 
-def test_claude_code_spawns_a_helper_and_both_are_on_the_team(offline):
-    deck, window = offline, offline.attach(size=(160, 40))
+def test_claude_code_spawns_a_helper_and_both_are_on_the_team(deck):
+    window = deck.attach(size=(160, 40))
     deck.until_pane("claude", status="idle")
     ask(window, "RUN: flockdeck spawn -split SLOW 3")
     approve(deck, window)
@@ -32,8 +33,8 @@ def test_claude_code_spawns_a_helper_and_both_are_on_the_team(offline):
     assert f"The agent in pane {lead['pane']} started you" in requests.read_text()
 
 
-def test_claude_code_takes_shift_enter_and_runs_on_through_a_restart(offline):
-    deck, window = offline, offline.attach()
+def test_claude_code_takes_shift_enter_and_runs_on_through_a_restart(deck):
+    window = deck.attach()
     deck.until_pane("claude", status="idle")
     window.see("❯")
     window.type("first")
@@ -52,8 +53,8 @@ def test_claude_code_takes_shift_enter_and_runs_on_through_a_restart(offline):
     deck.until_pane("claude", status="idle")
 
 
-def test_claude_code_with_a_command_in_the_background_is_still_working(offline):
-    deck, window = offline, offline.attach()
+def test_claude_code_with_a_command_in_the_background_is_still_working(deck):
+    window = deck.attach()
     deck.until_pane("claude", status="idle")
     ask(window, 'TOOL: Bash {"command": "touch x; sleep 600", "run_in_background": true}')
     approve(deck, window)

@@ -15,7 +15,10 @@ from tests.support.parts import until
 
 PREFIX = "\x11"
 _MODERN = r"\x1b\[\?\d+u|\x1bP1\+r.*?\x1b\\"
-_TAKE_TERMINAL = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"
+_TAKE_TERMINAL = """import os, signal, sys
+signal.signal(signal.SIGINT, signal.SIG_DFL)  # a job in the background inherits it ignored
+os.login_tty(0)
+os.execvp(sys.argv[1], sys.argv[1:])"""
 
 
 def start_on_pty(command, size, **options):

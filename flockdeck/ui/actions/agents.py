@@ -4,12 +4,16 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from flockdeck.agents.entries import how_to_get
-from flockdeck.protocol.panes import PaneNew
+from flockdeck.client.errors import Failure
+from flockdeck.client.text import one_line
+from flockdeck.protocol.agents import PaneCancelPrompts, PaneExplain, PanePrompt
+from flockdeck.protocol.panes import PaneNew, PaneRestart
+from flockdeck.ui.actions.closing import end
 from flockdeck.ui.actions.table import action
 from flockdeck.ui.broadcast import Broadcast
-from flockdeck.ui.dialogs import Choice, Picker
+from flockdeck.ui.dialogs import Choice, Menu, Picker
 from flockdeck.ui.lines import Span
-from flockdeck.ui.look import NEEDS_YOU
+from flockdeck.ui.questions import Questions
 
 if TYPE_CHECKING:
     from flockdeck.ui.window import Window
@@ -19,10 +23,13 @@ if TYPE_CHECKING:
 def new_agent(window: "Window") -> None:
     programs, look = window.deck.programs, window.look
     default, choices = programs.default_agent(), []
-    for name, agent in sorted(programs.catalog.items(), key=lambda entry: entry[0] != default):
+    for name, agent in sorted(
+        programs.catalog.items(), key=lambda e: (e[0] != default, not programs.is_installed(e[1]))
+    ):
         start = partial(window.open_pane, PaneNew(agent=name))
         if programs.is_installed(agent):
-            choices.append(Choice([Span(agent.name)], start, name))
+            note = f"{name}, untested" if agent.install and not agent.tested else name
+            choices.append(Choice([Span(agent.name)], start, note))
         else:
             choices.append(Choice([Span(agent.name, look.muted)], start, how_to_get(agent)))
     window.dialog = Picker(window, "Start an agent", choices)
@@ -30,13 +37,53 @@ def new_agent(window: "Window") -> None:
 
 @action("next-question", "Agents", "Next that needs you")
 def next_question(window: "Window") -> None:
-    panes = window.workspace.panes.values()
-    queue = sorted((pane for pane in panes if pane.status in NEEDS_YOU), key=lambda p: p.since)
-    if not queue:
-        window.notify("Nothing needs you.")
+    names = [question.pane for question in window.deck.questions.questions if question.pane]
+    here = window.view.state.pane
+    if not names:
+        questions(window)
     else:
-        here = window.view.pane
-        window.go_to(queue[(queue.index(here) + 1) % len(queue)] if here in queue else queue[0])
+        following = names[(names.index(here) + 1) % len(names)] if here in names else names[0]
+        window.go_to(window.workspace.panes[following])
+
+
+@action("questions", "Agents", "Answer questions")
+def questions(window: "Window") -> None:
+    if not (waiting := window.deck.questions.questions):
+        raise Failure("not_found", "Nothing needs you.")
+    window.dialog = Questions(window, waiting[0])
+
+
+@action("copy-answer", "Agents", "Copy the last answer")
+async def copy_answer(window: "Window") -> None:
+    if not (text := (await window.deck.conversations.read(window.focused())).last_answer):
+        raise Failure("not_found", "This pane has no stored answer.")
+    window.copy_mode.copy(text)
+
+
+@action("held-prompts", "Agents", "Undelivered prompts")
+async def held_prompts(window: "Window") -> None:
+    pane = window.focused()
+
+    async def drop() -> None:
+        await window.call(PaneCancelPrompts(pane=pane.id))
+
+    async def force(text: str) -> None:
+        await window.call(PanePrompt(pane=pane.id, text=text, force=True))
+
+    if not (prompts := (await window.call(PaneExplain(pane=pane.id))).prompts):
+        raise Failure("not_found", "All its prompts have been delivered.")
+    choices = [Choice([Span("Drop them all")], drop)]
+    for prompt in prompts:
+        line = [Span("Type now: ", window.look.muted), Span(one_line(prompt.text[:200]))]
+        choices.append(Choice(line, partial(force, prompt.text), prompt.reason))
+    window.dialog = Menu(window, f"Not delivered to {pane.record.name}", choices)
+    window.dialog.width = 96
+
+
+@action("new-conversation", "Agents", "Restart with a new conversation")
+async def new_conversation(window: "Window") -> None:
+    request = PaneRestart(pane=window.focused().id, force=True, fresh=True)
+    await end(window, "Begin a new conversation?", [window.focused()], request)
 
 
 @action("team", "Agents", "Team panel")

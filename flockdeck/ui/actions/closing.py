@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from flockdeck.client.errors import Failure
 from flockdeck.protocol.operation import Operation
 from flockdeck.ui.dialogs import Confirm
+from flockdeck.workspace import reach
 from flockdeck.workspace.pane import Pane
 
 if TYPE_CHECKING:
@@ -17,11 +18,11 @@ async def end(window: "Window", question: str, panes: list[Pane], request: Opera
     for pane in panes:
         pane.look()
     deed = partial(window.rearrange, request)
-    live = [p for p in panes if p.running and not (p.record.is_shell and p.status == "idle")]
+    live = [pane for pane in panes if pane.busy or (pane.running and pane.record.agent)]
     if not live:
         await deed()
         return
-    states = [f"{p.record.name} is {p.status.replace('unknown', 'running')}" for p in live[:3]]
+    states = [f"{pane.record.name} {reach.doing(pane)}" for pane in live[:3]]
     others = f", and {len(live) - 3} more" if len(live) > 3 else ""
     ends = "it, and all that it" if len(live) == 1 else "them, and all that they"
     text = f"{', '.join(states)}{others}. This ends {ends} started."

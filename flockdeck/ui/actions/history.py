@@ -53,7 +53,7 @@ def search_all(window: "Window") -> None:
 
 @action("links", "History", "Copy a link")
 def links(window: "Window") -> None:
-    book, found = Scrollback.of(window.focused().screen), dict[str, None]()
+    book, found = window.copy_mode.book_of(window.focused()), dict[str, None]()
     for number in reversed(range(len(book.lines))):
         if "://" in book.lines[number] and len(found) < MAX_LINKS:
             found |= dict.fromkeys(address for *_, address in reversed(addresses(book[number])))
@@ -67,7 +67,7 @@ def links(window: "Window") -> None:
 @action("edit-history", "History", "History in $EDITOR")
 async def edit(window: "Window") -> None:
     pane, reader = window.focused(), window.copy_mode.reader
-    book = reader.book if reader else Scrollback.of(pane.screen)
+    book = reader.book if reader else window.copy_mode.book_of(pane)
     path = f"{window.deck.paths.panes}/{pane.id}-{secrets.token_hex(2)}.txt"
 
     def write() -> None:

@@ -28,7 +28,7 @@ def switch(window: "Window") -> None:
     def choice(project: Project) -> Choice:
         panes = workspace.panes_of(project)
         shape, style = look.summary(panes) or (" ", look.plain)
-        counts = Counter(pane.status for pane in panes if pane.record.agent)
+        counts = Counter(pane.status for pane in panes if pane.is_agent)
         note = ", ".join(f"{counts[status]} {status}" for status in MARKS if counts[status])
         folder = Span(f"  {_short(project.path)}", look.muted)
         line = [Span(f"{shape} ", style), Span(project.name), folder]

@@ -1,0 +1,138 @@
+"""Each agent that waits or is blocked has one question in the queue."""
+
+import time
+from functools import partial
+from typing import NamedTuple
+
+from flockdeck.agents import typist
+from flockdeck.agents.caps import Caps
+from flockdeck.agents.delivery import Courier
+from flockdeck.client.errors import Failure
+from flockdeck.client.text import as_lines
+from flockdeck.config.live import Config
+from flockdeck.protocol.events import Event
+from flockdeck.protocol.questions import Answered, Option, PaneAnswer, Question, QuestionAnswer
+from flockdeck.protocol.registry import Caller, handler
+from flockdeck.questions.queue import Deed, Queue, new_id, numbered, tidy
+from flockdeck.workspace import reach
+from flockdeck.workspace.pane import Pane
+from flockdeck.workspace.records import Prompt
+from flockdeck.workspace.verdict import Menu
+from flockdeck.workspace.waiting import until
+from flockdeck.workspace.workspace import Workspace
+
+CONTINUE = "Continue where you left off."
+RESET_MARGIN_SECONDS = 60.0  # reset times are shown to the minute
+_GO_ON, _AT_RESET, _LEAVE = "Go on now", "Go on when the limit resets", "Leave it"
+
+
+class _Asked(NamedTuple):
+    gist: object
+    id: str
+
+
+class Asker:
+    def __init__(
+        self, workspace: Workspace, config: Config, queue: Queue, courier: Courier, caps: Caps
+    ) -> None:
+        self.workspace, self.config, self.queue = workspace, config, queue
+        self.courier, self.caps = courier, caps
+        self._asked: dict[str, _Asked] = {}
+        workspace.bus.listeners.add(self._on_event)
+
+    def _on_event(self, event: Event) -> None:
+        if pane := self.workspace.panes.get(event.pane or ""):
+            if event.type in ("pane.status", "pane.opened"):
+                self.follow(pane)
+        elif event.type == "pane.closed" and (asked := self._asked.pop(event.pane or "", None)):
+            self.queue.drop(asked.id)
+
+    def follow(self, pane: Pane) -> None:
+        verdict, asked = pane.verdict, self._asked.get(pane.id)
+        gist = (verdict.reason, pane.since) if pane.status == "blocked" else typist.gist(pane)
+        if asked and asked.gist == gist:
+            return
+        if asked:
+            self.queue.drop(self._asked.pop(pane.id).id)
+        if pane.status in ("idle", "working") and any(p.not_before for p in pane.record.prompts):
+            self.workspace.background(self._cancel_resume(pane))  # it has gone on by itself
+        if pane.status == "waiting":
+            menu = verdict.menu or Menu()
+            options = numbered(*menu.labels, first=menu.first)
+            deed = partial(self._answer_dialog, pane, gist, time.time(), menu.first)
+            self._ask(pane, gist, menu.text or verdict.reason, options, deed)
+        elif pane.status == "blocked" and pane.record.dealt_with != pane.since:
+            labels = [_GO_ON, *([_AT_RESET] if verdict.until else []), _LEAVE]
+            self._ask(pane, gist, verdict.reason, numbered(*labels), partial(self._unblock, pane))
+            if verdict.until and self.config.settings.resume_after_limit:
+                pane.record.dealt_with = pane.since
+                self.workspace.background(self._resume_at(pane, verdict.until, ""))
+
+    def _ask(self, pane: Pane, gist: object, text: str, options: list[Option], deed: Deed) -> None:
+        verdict = pane.verdict
+        question = Question(
+            id=new_id(),
+            kind="blocked"
+            if pane.status == "blocked"
+            else ("question" if verdict.question else "permission"),
+            project=pane.record.project,
+            pane=pane.id,
+            name=pane.record.name,
+            summary=verdict.reason or pane.status,
+            text=as_lines(text),
+            options=options,
+            since=pane.since,
+        )
+        self._asked[pane.id] = _Asked(gist, question.id)
+        self.queue.put(question, deed)
+
+    async def _answer_dialog(
+        self, pane: Pane, gist: object, since: float, first: int, option: Option, text: str
+    ) -> None:
+        filled_in = await typist.choose(pane, gist, since, option.number - first, as_lines(text))
+        if text and not filled_in:
+            await self.courier.send(pane, Prompt(text=text))
+
+    async def _unblock(self, pane: Pane, option: Option, text: str) -> None:
+        pane.record.dealt_with = pane.since
+        await self._cancel_resume(pane)
+        if option.label == _AT_RESET and pane.verdict.until:
+            await self._resume_at(pane, pane.verdict.until, text)
+        elif option.label == _GO_ON:
+            was_capped, was_frozen = bool(pane.record.stopped), await self.caps.release(pane)
+            has_work = was_capped and any(p.state == "held" for p in pane.record.prompts)
+            if text or not (was_frozen or has_work):
+                await self.courier.send(pane, Prompt(text=text or CONTINUE, past_limit=True))
+
+    async def _resume_at(self, pane: Pane, reset: float, text: str) -> None:
+        when = reset + RESET_MARGIN_SECONDS
+        await self.courier.hold(
+            pane, Prompt(text=text or CONTINUE, not_before=when, past_limit=True)
+        )
+
+    async def _cancel_resume(self, pane: Pane) -> None:
+        await self.courier.cancel(pane, [p for p in pane.record.prompts if p.not_before])
+
+    @handler
+    async def answer(self, caller: Caller, request: PaneAnswer) -> Answered:
+        pane = reach.find(self.workspace, caller, request.pane)
+        reach.check_commands(self.workspace, caller, pane, "answer")
+        # An agent may say that it waits a second before it draws the dialog.
+        await until(pane, lambda: pane.status != "waiting" or bool(_labels(pane)), 2)
+        self.follow(pane)
+        asked = self._asked.get(pane.id)
+        if not (question := asked and self.queue.get(asked.id)):
+            raise Failure("stale", f"{pane.record.name} is asking nothing; it is {pane.status}")
+        if not (caller.is_user or question.kind == "question"):
+            raise Failure("forbidden", f"only the user can answer what {pane.record.name} asks")
+        if request.expect and request.expect != question.id:
+            words = "".join(tidy(request.expect).split())
+            if words not in "".join(tidy(f"{question.summary} {question.text}").split()):
+                message = f"{pane.record.name} is asking something else: {question.summary}"
+                raise Failure("stale", message, {"question": question.model_dump()})
+        answer = QuestionAnswer(question=question.id, option=request.option, text=request.text)
+        return await self.queue.answer(caller, answer)
+
+
+def _labels(pane: Pane) -> tuple[str, ...]:
+    return pane.verdict.menu.labels if pane.verdict.menu else ()

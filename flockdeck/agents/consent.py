@@ -1,0 +1,127 @@
+"""What we ask before an agent's permissions are loosened or its files changed."""
+
+import asyncio
+import re
+import time
+from functools import partial
+from typing import TYPE_CHECKING
+
+from flockdeck.agents.adapter import Change
+from flockdeck.client.errors import Failure
+from flockdeck.protocol.events import Event
+from flockdeck.protocol.layout import ProjectConsent
+from flockdeck.protocol.questions import Option, Question
+from flockdeck.protocol.registry import Caller, handler
+from flockdeck.questions.queue import Deed, Queue, new_id, numbered
+from flockdeck.workspace import reach
+from flockdeck.workspace.pane import Pane
+from flockdeck.workspace.records import Project
+from flockdeck.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from flockdeck.agents.programs import Programs
+
+TEAM_COMMANDS = tuple(
+    f"flockdeck {command}"
+    for command in (
+        *("spawn", "team", "close", "agents", "notify"),
+        *("pane list", "pane read", "pane wait", "pane prompt"),
+    )
+)
+# Words that a shell passes on and does nothing else with.
+_INERT = re.compile(r"""(?: ++(?:[\w@%+=:,./-]|'[^']*+'|"[^"$`\\!]*+")++)*+ *+""")
+
+_ASKED = (
+    "So that a team here can work unattended, flockdeck can:\n"
+    f"- approve these commands for its agents: {', '.join(TEAM_COMMANDS)}. They then run outside"
+    " Codex's sandbox, and an agent can start helpers without asking;\n"
+    "- have an agent that trusts this folder trust its git worktrees too.\n"
+    "No agent's settings are changed. `flockdeck project consent` changes your answer."
+)
+_ANSWERS = {
+    "Both": (True, True),
+    "Only the commands": (True, False),
+    "Only the worktrees": (False, True),
+    "Neither": (False, False),
+}
+
+
+def covers(approved: tuple[str, ...], command: str) -> bool:
+    """Whether it is one of them, with plain arguments: no pipe, no second command, no expansion."""
+    return any(
+        command.startswith(start) and _INERT.fullmatch(command, len(start)) for start in approved
+    )
+
+
+class Consents:
+    def __init__(self, workspace: Workspace, programs: "Programs", queue: Queue) -> None:
+        self.workspace, self.programs, self.queue = workspace, programs, queue
+        #: The ids of the open questions, by project or by adapter.
+        self._asked: dict[str, str] = {}
+        workspace.bus.listeners.add(self._on_event)
+
+    def _on_event(self, event: Event) -> None:
+        if event.type == "project.closed":
+            for question in self.queue.questions:
+                if question.kind == "setup" and question.project == event.project:
+                    self.queue.drop(question.id)
+        elif event.type in ("pane.opened", "project.opened"):
+            for pane in self.workspace.panes_of(self.workspace.projects[event.project or ""]):
+                self.consider(pane)
+
+    def consider(self, pane: Pane) -> None:
+        project, adapter = (
+            self.workspace.projects[pane.record.project],
+            self.programs.adapter(pane.record),
+        )
+        if adapter.pre_approves and project.approves_commands is None:
+            summary = f"Let agents in {project.name} work as a team without asking?"
+            deed = partial(self._on_answer, project)
+            self._ask(project.path, project, summary, _ASKED, list(_ANSWERS), deed)
+        if adapter.pre_approves:
+            setting = self.programs.setting(pane.record)
+            declined = setting.folder / "declined"
+            if (change := adapter.wanted_change(setting)) and not declined.exists():
+                deed = partial(self._make_change, pane, change)
+                self._ask(str(declined), project, change.summary, change.text, ["Yes", "No"], deed)
+
+    def _ask(
+        self, key: str, project: Project, summary: str, text: str, labels: list[str], deed: Deed
+    ) -> None:
+        if not self.queue.get(self._asked.get(key, "")):
+            question = Question(
+                id=new_id(),
+                kind="setup",
+                project=project.path,
+                pane=None,
+                name="flockdeck",
+                summary=summary,
+                text=text,
+                options=numbered(*labels),
+                since=time.time(),
+            )
+            self._asked[key] = question.id
+            self.queue.put(question, deed)
+
+    async def _on_answer(self, project: Project, option: Option, text: str) -> None:
+        project.approves_commands, project.extends_trust = _ANSWERS[option.label]
+        await self.workspace.save(project)
+
+    async def _make_change(self, pane: Pane, change: Change, option: Option, text: str) -> None:
+        if option.label == "No":
+            await asyncio.to_thread(self.programs.setting(pane.record).write, "declined", "")
+        elif complaint := await self.programs.run(pane.record, change.arguments):
+            raise Failure("spawn_failed", f"the change was not made: {complaint}")
+
+    @handler
+    async def consent(self, caller: Caller, request: ProjectConsent) -> dict[str, bool | None]:
+        project = reach.project_of(self.workspace, caller)
+        if (request.commands, request.worktrees) != (None, None):
+            now = project.approves_commands, project.extends_trust
+            project.approves_commands, project.extends_trust = (
+                bool(old if new is None else new)
+                for old, new in zip(now, (request.commands, request.worktrees), strict=True)
+            )
+            self.queue.drop(self._asked.get(project.path, ""))
+            await self.workspace.save(project)
+        return {"commands": project.approves_commands, "worktrees": project.extends_trust}

@@ -1,0 +1,235 @@
+"""The one way that text reaches an agent.
+
+A prompt is saved with its pane, and held until the agent can take it. It is marked on disk before
+its first byte goes, and never tried again after that: so it arrives once, or is reported.
+"""
+
+import asyncio
+import math
+import time
+from collections import OrderedDict
+from functools import partial
+
+from flockdeck.agents import typist
+from flockdeck.agents.programs import Programs
+from flockdeck.agents.status import STARTING_SECONDS
+from flockdeck.client.errors import Failure
+from flockdeck.client.text import as_lines
+from flockdeck.protocol.agents import Receipt, State
+from flockdeck.protocol.events import Event
+from flockdeck.workspace.pane import Pane
+from flockdeck.workspace.records import Prompt
+from flockdeck.workspace.waiting import until
+from flockdeck.workspace.workspace import Workspace
+
+MAX_PROMPTS = 100  # a pane
+MAX_RECEIPTS = 1000
+QUIET_SECONDS = 3.0  # after the user's last key
+ROUTE_SECONDS = 30.0
+
+_STARTING, _WORKING, _TYPING = "it is starting", "it is working", "the user is typing there"
+#: How long a sender waits out an obstacle that may pass, before it is told that its prompt is held.
+_PATIENCE = {"": 60, _STARTING: 60, _WORKING: 5, _TYPING: 5}
+
+
+class Courier:
+    def __init__(self, workspace: Workspace, programs: Programs) -> None:
+        self.workspace, self.programs = workspace, programs
+        self._draining: set[Pane] = set()
+        self._receipts: OrderedDict[str, Receipt] = OrderedDict()
+        #: Agents that wait for a prompt on a route of their own.
+        self._listening: dict[Pane, asyncio.Future[str]] = {}
+        workspace.bus.listeners.add(self._on_event)
+
+    # Taking prompts
+
+    async def send(self, pane: Pane, prompt: Prompt) -> Receipt:
+        if not pane.running:
+            raise Failure("exited", f"{pane.record.name} has exited; restart it first")
+        prompt = await self.hold(pane, prompt)
+        began = time.monotonic()
+
+        def settled() -> bool:
+            if prompt.state != "held" or prompt.id in self._receipts:
+                return prompt.id in self._receipts
+            return time.monotonic() - began >= _PATIENCE.get(self._obstacle(pane, prompt), 0)
+
+        while not await until(pane, settled, 1):
+            pass
+        return self.receipt(pane, prompt.id)
+
+    async def hold(self, pane: Pane, prompt: Prompt) -> Prompt:
+        """The same text again, while it is still held, is the same prompt."""
+        prompts = pane.record.prompts
+        prompt.text = as_lines(prompt.text)
+        prompts[:] = [old for old in prompts if (old.state, old.text) != ("failed", prompt.text)]
+        if same := next((p for p in prompts if (p.state, p.text) == ("held", prompt.text)), None):
+            same.force |= prompt.force
+            prompt = same
+        elif len(prompts) >= MAX_PROMPTS:
+            undo = f"`flockdeck pane prompt {pane.id} --cancel` drops them"
+            raise Failure("limit", f"{pane.record.name} has {MAX_PROMPTS} prompts waiting; {undo}")
+        else:
+            prompts.append(prompt)
+        await self._changed(pane)
+        self.drain(pane)
+        return prompt
+
+    async def cancel(self, pane: Pane, prompts: list[Prompt]) -> list[Receipt]:
+        dropped = [prompt for prompt in prompts if prompt.state != "going"]
+        for prompt in dropped:
+            pane.record.prompts.remove(prompt)
+            self._issue(pane, prompt, "failed", "it was cancelled")
+        await self._changed(pane)
+        return [self._receipts[prompt.id] for prompt in dropped]
+
+    def receipt(self, pane: Pane, name: str) -> Receipt:
+        if name in self._receipts:
+            return self._receipts[name]
+        prompt = next((prompt for prompt in pane.record.prompts if prompt.id == name), None)
+        where = partial(Receipt, id=name, pane=pane.id, name=pane.record.name)
+        if pane.id not in self.workspace.panes:
+            return where(state="failed", reason="its pane was closed")
+        if not prompt:
+            raise Failure("not_found", f"{pane.record.name} holds no prompt {name[:80]!r}")
+        state: State = "failed" if prompt.state == "failed" else "held"
+        return where(state=state, reason=self.reason(pane, prompt))
+
+    def reason(self, pane: Pane, prompt: Prompt) -> str:
+        return prompt.reason or self._obstacle(pane, prompt) or "it is on its way"
+
+    # Holding them
+
+    def _obstacle(self, pane: Pane, prompt: Prompt) -> str:
+        verdict, now = pane.verdict, time.time()
+        if not pane.running:
+            return "it has exited"
+        if pane.status == "waiting" or verdict.menu:
+            return "a dialog is open"
+        if prompt.force:
+            return ""
+        if not verdict.agent:  # a shell would run it
+            return "no agent runs there now"
+        if now < prompt.not_before:
+            return "it waits for the usage limit to reset"
+        if pane.record.stopped:
+            return pane.record.stopped
+        # What was sent before the reset would spend the new allowance unasked.
+        if verdict.limited and not prompt.past_limit and prompt.made < (verdict.until or math.inf):
+            return "it is at its usage limit"
+        young = not pane.begun and now - pane.started < STARTING_SECONDS
+        awaited = verdict.source == "task" and prompt.is_task
+        if (pane.status == "starting" and not awaited) or (pane.status == "unknown" and young):
+            return _STARTING
+        if pane.status in ("working", "unknown"):
+            return _WORKING if pane.status == "working" else "its status is unknown"
+        if verdict.draft and not self._has_route(pane, prompt):
+            return "it holds a draft"
+        if not verdict.ready:
+            return _STARTING if now - pane.started < STARTING_SECONDS else "its input box is hidden"
+        return _TYPING if now - pane.typed < QUIET_SECONDS else ""
+
+    def drain(self, pane: Pane) -> None:
+        if any(p.state != "failed" for p in pane.record.prompts) and pane not in self._draining:
+            self._draining.add(pane)
+            self.workspace.background(self._drain(pane))
+
+    async def _drain(self, pane: Pane) -> None:
+        def held() -> list[Prompt]:
+            is_open = pane.id in self.workspace.panes
+            return [prompt for prompt in pane.record.prompts if is_open and prompt.state == "held"]
+
+        def free() -> Prompt | None:
+            return next((prompt for prompt in held() if not self._obstacle(pane, prompt)), None)
+
+        try:
+            for prompt in pane.record.prompts:
+                if prompt.state == "going":
+                    await self._fail(pane, prompt, "the deck stopped while it was being delivered")
+            while held():
+                await until(pane, lambda: not held() or bool(free()), QUIET_SECONDS)
+                if prompt_now := free():
+                    await self._deliver(pane, prompt_now)
+        finally:
+            self._draining.discard(pane)
+
+    # Delivering them
+
+    async def _deliver(self, pane: Pane, prompt: Prompt) -> None:
+        prompt.state = "going"
+        await self._changed(pane)
+        pane.look()
+        if self._obstacle(pane, prompt):
+            prompt.state = "held"
+            await self._changed(pane)
+            return
+        # These would be commands to the agent's program, which can run anything unasked.
+        is_command = prompt.by and prompt.text.lstrip().startswith(("/", "!"))
+        text = f"From {prompt.by}: {prompt.text}" if is_command else prompt.text
+        try:
+            if self._has_route(pane, prompt):
+                observed = await self._hand_over(pane, text)
+            else:
+                observed = await typist.submit(pane, text)
+        except Failure as failure:
+            await self._fail(pane, prompt, failure.message)
+            return
+        pane.record.prompts.remove(prompt)
+        self._issue(pane, prompt, "observed" if observed else "typed")
+        await self._changed(pane)
+
+    def _has_route(self, pane: Pane, prompt: Prompt) -> bool:
+        record = pane.record
+        if prompt.force or prompt.text.lstrip().startswith(("/", "!")) or not record.resumable:
+            return False
+        # A queue takes seconds, and stands still after an interruption: it is for passing a draft.
+        ended_well = pane.hooked is not None and pane.hooked.event == "Stop"
+        queues = ended_well and bool(self.programs.adapter(record).queue_arguments("", ""))
+        return pane in self._listening or (queues and pane.verdict.draft)
+
+    async def _hand_over(self, pane: Pane, text: str) -> bool:
+        turns, record = pane.turns, pane.record
+        if listener := self._listening.pop(pane, None):
+            listener.set_result(text)
+        else:
+            arguments = self.programs.adapter(record).queue_arguments(record.session or "", text)
+            if complaint := await self.programs.run(record, arguments or []):
+                raise Failure("undelivered", complaint)
+        if not await until(pane, lambda: pane.turns > turns, ROUTE_SECONDS):
+            raise Failure("undelivered", "it was handed over, but no turn has begun")
+        return True
+
+    async def next_for(self, pane: Pane) -> str:
+        listener = self._listening[pane] = asyncio.Future[str]()
+        try:
+            return await listener
+        finally:
+            if self._listening.get(pane) is listener:
+                del self._listening[pane]
+
+    async def _fail(self, pane: Pane, prompt: Prompt, reason: str) -> None:
+        """The text stays with the pane, where `pane explain` shows it."""
+        prompt.state, prompt.reason = "failed", reason
+        self._issue(pane, prompt, "failed", reason)
+        self.workspace.clipboard.put(prompt.text)
+        self.workspace.bus.notice(f"A prompt for {pane.record.name} failed: {reason}.")
+        await self._changed(pane)
+
+    def _issue(self, pane: Pane, prompt: Prompt, state: State, reason: str = "") -> None:
+        self._receipts[prompt.id] = Receipt(
+            id=prompt.id, pane=pane.id, name=pane.record.name, state=state, reason=reason
+        )
+        if len(self._receipts) > MAX_RECEIPTS:
+            self._receipts.popitem(last=False)
+
+    async def _changed(self, pane: Pane) -> None:
+        if pane.id in self.workspace.panes:
+            pane.announce("pane.changed")
+            await self.workspace.save(self.workspace.projects[pane.record.project])
+        pane.tell_watchers()
+
+    def _on_event(self, event: Event) -> None:
+        if pane := self.workspace.panes.get(event.pane or ""):
+            if event.type in ("pane.exited", "pane.restarted"):
+                self._listening.pop(pane, None)
+            self.drain(pane)

@@ -1,0 +1,115 @@
+"""What agents' hooks tell us, and what we tell them."""
+
+import contextlib
+import re
+
+from flockdeck.agents.adapter import Json
+from flockdeck.agents.consent import covers
+from flockdeck.agents.conversations import Conversations
+from flockdeck.agents.delivery import Courier
+from flockdeck.agents.programs import Programs
+from flockdeck.agents.transcript import describe_call
+from flockdeck.protocol.agents import AgentHook, AgentListen
+from flockdeck.protocol.panes import Status
+from flockdeck.protocol.registry import Caller, handler
+from flockdeck.workspace.pane import Pane
+from flockdeck.workspace.verdict import Hooked
+from flockdeck.workspace.workspace import Workspace
+
+_PROMPTS = ("UserPromptSubmit", "BeforeAgent")
+_TOOLS = ("PreToolUse", "PostToolUse", "AfterTool")
+_IMPLIES: dict[str, Status] = {
+    **dict.fromkeys(_PROMPTS + _TOOLS, "working"),
+    **dict.fromkeys(("PermissionRequest", "ToolPermission", "permission_prompt"), "waiting"),
+    **dict.fromkeys(("Stop", "AfterAgent", "Interrupt", "SessionStart"), "idle"),
+    "StopFailure": "blocked",
+}
+_QUESTION_TOOLS = ("AskUserQuestion", "question")
+_SHELL_TOOLS = ("Bash", "bash")
+_SESSION = re.compile(r"\w[\w-]{0,99}", re.ASCII)  # it goes into commands and file names
+
+
+class Hooks:
+    def __init__(
+        self, workspace: Workspace, programs: Programs, stored: Conversations, courier: Courier
+    ) -> None:
+        self.workspace, self.programs = workspace, programs
+        self._conversations, self._courier = stored, courier
+        #: Panes that lost their briefing to a compaction with no hook to hand them another.
+        self._unbriefed: set[str] = set()
+
+    def _pane_of(self, caller: Caller, request: AgentHook | AgentListen) -> Pane | None:
+        """None for a late one from an earlier launch, or one from an agent that the pane's ran."""
+        pane = self.workspace.panes.get(caller.pane or "")
+        agent = pane and self.programs.catalog.get(pane.record.agent or "")
+        if not (pane and agent and pane.running and pane.record.launch == request.launch):
+            return None
+        return pane if agent.adapter in (None, request.adapter) else None
+
+    @handler
+    async def listen(self, caller: Caller, request: AgentListen) -> Json | None:
+        pane = self._pane_of(caller, request)
+        return {"text": await self._courier.next_for(pane)} if pane else None
+
+    @handler
+    async def hook(self, caller: Caller, request: AgentHook) -> Json | None:
+        if not (pane := self._pane_of(caller, request)):
+            return None
+        event = request.event
+        name = str(event.get("notification_type") or event.get("hook_event_name"))
+        with contextlib.suppress(LookupError, TypeError, ValueError, AttributeError):
+            if usage := self.programs.adapter(pane.record).usage_in(event):
+                self._conversations.note_usage(pane, usage)
+        if name == "PermissionRequest" and self._is_approved(pane, event):
+            return _reply(name, decision={"behavior": "allow"})
+        if not event.get("agent_id"):  # a subagent's
+            self._note_session(pane, name, event)
+        self._note_status(pane, name, event, request.time)
+        self._conversations.refresh_soon(pane)
+        if name == "PreCompress" and event.get("trigger") == "manual":
+            self._unbriefed.add(pane.id)
+        if name == "SessionStart" or (name in _PROMPTS and pane.id in self._unbriefed):
+            self._unbriefed.discard(pane.id)
+            return _reply(name, additionalContext=self.programs.brief(pane.record))
+        return None
+
+    def _is_approved(self, pane: Pane, event: Json) -> bool:
+        given = event.get("tool_input")
+        command = given.get("command") if isinstance(given, dict) else None
+        return (
+            event.get("tool_name") in _SHELL_TOOLS
+            and isinstance(command, str)
+            and covers(self.programs.approved(pane.record), command)
+        )
+
+    def _note_session(self, pane: Pane, name: str, event: Json) -> None:
+        record, session = pane.record, str(event.get("session_id") or "")
+        if name not in ("SessionStart", *_PROMPTS) or not _SESSION.fullmatch(session):
+            return
+        # One that has had no prompt cannot be resumed.
+        has_turns = name in _PROMPTS or event.get("source") in ("resume", "compact")
+        record.resumable = has_turns or (record.resumable and session == record.session)
+        record.session = session
+        record.transcript = str(event.get("transcript_path") or "") or None
+        self.workspace.save_soon(record.project)
+
+    def _note_status(self, pane: Pane, name: str, event: Json, time: float) -> None:
+        status, last = _IMPLIES.get(name), pane.hooked
+        if not status or (last and time < last.time):
+            return
+        if name == "SessionStart" and last:
+            return  # a compaction may come in the middle of a turn
+        # Hooks may outlast their turn, and a subagent's tools run while the agent rests.
+        if status == "working" and (time < pane.rested or (name in _TOOLS and not pane.in_turn)):
+            return
+        tool, reason = str(event.get("tool_name") or ""), ""
+        if status == "blocked":
+            reason = str(event.get("last_assistant_message") or "the turn failed")
+        elif status == "waiting" and tool and tool not in _QUESTION_TOOLS:
+            reason = f"approve {describe_call(tool, event.get('tool_input'))}"
+        pane.hooked = Hooked(name, status, time, reason[:300], tool in _QUESTION_TOOLS)
+        pane.look()
+
+
+def _reply(name: str, **fields: object) -> Json:
+    return {"hookSpecificOutput": {"hookEventName": name, **fields}}

@@ -1,0 +1,112 @@
+"""Typing into an agent. Before the one key that commits anything, we look again."""
+
+import asyncio
+import time
+
+from flockdeck.client.errors import Failure
+from flockdeck.questions.queue import stale, tidy
+from flockdeck.terminal.keys import Key, encode_key, encode_paste
+from flockdeck.workspace.pane import Pane
+from flockdeck.workspace.verdict import Menu
+from flockdeck.workspace.waiting import until
+
+SETTLE_SECONDS = 0.3  # some agents take an Enter that comes sooner for a part of the paste
+DEAF_SECONDS = 0.5  # and ignore keys for a moment after they open a dialog
+REACT_SECONDS = 5.0
+
+
+def press(pane: Pane, label: str) -> None:
+    pane.write(encode_key(Key.parse(label), pane.screen))
+
+
+async def submit(pane: Pane, text: str) -> bool:
+    """Paste, pause, look again, Enter. False if the pane has no way to show that it took it."""
+    began, status = time.time(), pane.status
+    can_tell = bool(pane.verdict.agent) and status not in ("unknown", "working")
+
+    def check() -> None:
+        pane.look()
+        if pane.status == "waiting" or pane.verdict.menu:
+            raise Failure("undelivered", "a dialog opened, so it was pasted but not entered")
+        if pane.typed > began:
+            raise Failure("undelivered", "the user typed there, so it was pasted but not entered")
+
+    def in_box() -> bool:
+        return pane.verdict.draft or not pane.verdict.ready
+
+    pane.write(encode_paste(text, pane.screen))
+    if can_tell:  # the pause counts from when it has read the paste, which on a busy host is later
+        await until(pane, lambda: pane.printed > began, 3 * SETTLE_SECONDS)
+    await asyncio.sleep(SETTLE_SECONDS)
+    check()
+    turns, was_in_box = pane.turns, in_box()
+
+    def taken() -> bool:
+        # A command of its own, such as /clear, starts no turn: it only leaves the box.
+        left = was_in_box and not in_box()
+        return pane.turns > turns or pane.status == "waiting" or (left and pane.running)
+
+    press(pane, "enter")
+    if not can_tell:
+        return False
+    if not await until(pane, taken, REACT_SECONDS) and pane.verdict.draft:
+        check()
+        press(pane, "enter")  # the first was taken for a new line; a second cannot send it twice
+    if not await until(pane, taken, REACT_SECONDS):
+        raise Failure("undelivered", "it was typed and entered, but no turn has begun")
+    await until(pane, lambda: pane.turns > turns, SETTLE_SECONDS)
+    return True
+
+
+def gist(pane: Pane) -> tuple[object, ...] | None:
+    """What makes its dialog this one and not the next, at whatever width it is drawn."""
+    if pane.status != "waiting":
+        return None
+    menu = pane.verdict.menu or Menu()
+    words = ("".join(text.split()) for text in (menu.text or pane.verdict.reason, *menu.labels))
+    return pane.record.launch, pane.screen.work_reports, *words
+
+
+async def choose(pane: Pane, asked: object, since: float, index: int, text: str) -> bool:
+    """Pick an option of the dialog whose gist is `asked`. True if it took the text as well."""
+
+    def menu() -> Menu:
+        pane.look()
+        if gist(pane) != asked or not pane.verdict.menu:
+            raise stale()
+        return pane.verdict.menu
+
+    await asyncio.sleep(since + DEAF_SECONDS - time.time())
+    if keys := menu().keys:
+        pane.write(keys[index])
+    else:
+        while (at := menu().selected) != index:
+            if at is None:
+                raise Failure("undelivered", "its selection cannot be seen; answer in the pane")
+            press(pane, (("up", "down"), ("left", "right"))[menu().across][at < index])
+            if not await until(pane, lambda: menu().selected != at, REACT_SECONDS):
+                raise Failure("undelivered", "its selection does not move; answer in the pane")
+        press(pane, "enter")
+    has_field = bool(text) and not await until(pane, lambda: pane.status != "waiting", 1)
+    if has_field:
+        await _fill_in(pane, text)
+    if not await until(pane, lambda: gist(pane) != asked, REACT_SECONDS):
+        raise Failure("undelivered", "the answer was typed, but the dialog is still open")
+    return has_field
+
+
+async def _fill_in(pane: Pane, text: str) -> None:
+    """Into the field that an option has opened. Enter follows only if the text shows there."""
+
+    def shown() -> int:
+        screen = "".join(
+            tidy(" ".join(pane.screen.display)).replace("┃", "").replace("│", "").split()
+        )
+        return screen.count("".join(tidy(text).split())[-30:])
+
+    before = shown()
+    pane.write(encode_paste(text, pane.screen))
+    if not await until(pane, lambda: shown() > before, REACT_SECONDS):
+        raise Failure("undelivered", "the option was chosen, but it opened no field for the text")
+    await asyncio.sleep(SETTLE_SECONDS)
+    press(pane, "enter")

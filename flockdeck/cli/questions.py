@@ -1,0 +1,80 @@
+"""Commands for what waits for the user, and for what the agents have used."""
+
+import time
+from collections.abc import Iterator
+from typing import Annotated
+
+from typer import Argument
+
+from flockdeck.cli.calls import AnswerText, Json, OptionName, RequestId, call, show, table
+from flockdeck.cli.syntax import Commands
+from flockdeck.client.text import as_lines, one_line
+from flockdeck.protocol import figures
+from flockdeck.protocol.agents import DeckUsage, PaneUsage
+from flockdeck.protocol.questions import Notify, Question, QuestionAnswer, QuestionList
+
+app = Commands()
+
+
+@app.add("questions")
+def questions(as_json: Json = False) -> None:
+    """List all that waits for you, the oldest first."""
+    found = call(QuestionList())
+    lines = [line for question in found for line in _describe(question)]
+    show(as_json, found, lines[:-1] or ["Nothing needs you."])
+
+
+def _describe(question: Question) -> Iterator[str]:
+    waited = f"{(time.time() - question.since) // 60:.0f} min"
+    yield one_line(f"{question.id}  {question.name}  {waited}  {question.summary}")
+    if question.text != question.summary:
+        yield from (f"    {line}" for line in as_lines(question.text).split("\n"))
+    yield from (f"  {option.number}. {one_line(option.label)}" for option in question.options)
+    yield ""
+
+
+@app.add("answer")
+def answer(
+    question: Annotated[str, Argument(metavar="QUESTION", help="Its id, from `questions`.")],
+    option: OptionName,
+    text: AnswerText = "",
+    request_id: RequestId = None,
+    as_json: Json = False,
+) -> None:
+    """Answer a question, unless it has been answered or replaced."""
+    done = call(QuestionAnswer(question=question, option=option, text=text), request_id)
+    show(as_json, done, [f"answered: {one_line(done.option.label)}"])
+
+
+@app.add("notify", free_text=True)
+def notify(
+    text: Annotated[list[str], Argument(metavar="TEXT...")],
+    request_id: RequestId = None,
+    as_json: Json = False,
+) -> None:
+    """Send the user a notification."""
+    call(Notify(text=" ".join(text)), request_id)
+    show(as_json, {"text": " ".join(text)})
+
+
+@app.add("usage")
+def usage(as_json: Json = False) -> None:
+    """Show each pane's tokens, context, cost, limits, processor time and memory."""
+    panes = call(DeckUsage())
+    heads = ("PANE", "NAME", "IN", "OUT", "CONTEXT", "COST", "LIMITS", "CPU", "MEMORY")
+    show(as_json, panes, table([heads, *map(_row, panes)]))
+
+
+def _row(pane: PaneUsage) -> list[str | None]:
+    tokens = (n if n is None else figures.count(n) for n in (pane.input_tokens, pane.output_tokens))
+    limits = figures.allowances(pane)
+    if pane.limited_until:
+        limits = f"limited until {figures.clock(pane.limited_until)}"
+    spent = [*tokens, figures.context(pane), figures.cost(pane), limits]
+    return [
+        pane.pane,
+        pane.name,
+        *(figure or ("unknown" if pane.agent else None) for figure in spent),
+        None if pane.cpu_percent is None else f"{pane.cpu_percent:.0f}%",
+        None if pane.memory is None else f"{figures.count(pane.memory)}B",
+    ]

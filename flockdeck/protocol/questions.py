@@ -1,0 +1,64 @@
+"""Operations on what waits for the user."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from flockdeck.protocol.operation import Argument, Model, Operation
+
+
+class Option(Model):
+    number: int
+    label: str
+
+
+class Question(Model):
+    id: str
+    #: Leave to do something; an answer; what to do about a stop; or a choice that holds no work up.
+    kind: Literal["permission", "question", "blocked", "setup"]
+    project: str
+    pane: str | None
+    #: Who asks.
+    name: str
+    summary: str
+    text: str
+    #: None if they cannot be read; it has to be answered in its pane.
+    options: list[Option]
+    since: float
+
+
+class Answered(Model):
+    question: Question
+    option: Option
+
+
+class QuestionList(Operation[list[Question]]):
+    op = "question.list"
+    open_to_agents = True
+
+
+class QuestionAnswer(Operation[Answered]):
+    op = "question.answer"
+    question: str
+    #: A number, or a label or the start of one.
+    option: str = Field(min_length=1, max_length=1000)
+    #: What to say after choosing it.
+    text: Argument = ""
+
+
+class PaneAnswer(Operation[Answered]):
+    """Answer whatever the pane asks now."""
+
+    op = "pane.answer"
+    open_to_agents = True
+    pane: str
+    option: str = Field(min_length=1, max_length=1000)
+    text: Argument = ""
+    #: The question's id, or words that it has to hold.
+    expect: str | None = Field(default=None, min_length=1)
+
+
+class Notify(Operation[None]):
+    op = "deck.notify"
+    open_to_agents = True
+    text: str = Field(min_length=1, max_length=2000)

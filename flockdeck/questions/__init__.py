@@ -1,0 +1,1 @@
+"""The one queue of all that waits for the user."""

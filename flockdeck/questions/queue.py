@@ -1,0 +1,116 @@
+"""Whatever needs the user is put here, with the way to answer it."""
+
+import secrets
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from flockdeck.client.errors import Failure
+from flockdeck.protocol.events import Bus, Event, EventType
+from flockdeck.protocol.questions import Answered, Option, Question, QuestionAnswer, QuestionList
+from flockdeck.protocol.registry import Caller, handler
+
+#: Carries out an option, with the text that came with it.
+Deed = Callable[[Option, str], Awaitable[None]]
+
+
+def new_id() -> str:
+    return f"q{secrets.token_hex(3)}"
+
+
+def numbered(*labels: str, first: int = 1) -> list[Option]:
+    return [Option(number=number, label=label) for number, label in enumerate(labels, first)]
+
+
+def stale() -> Failure:
+    message = "that question has been answered or replaced; see `flockdeck questions`"
+    return Failure("stale", message)
+
+
+@dataclass
+class _Entry:
+    question: Question
+    deed: Deed
+    being_answered: bool = False
+
+
+class Queue:
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
+        self._entries: dict[str, _Entry] = {}
+
+    @property
+    def questions(self) -> list[Question]:
+        """The oldest first; those that hold no work up come last."""
+        questions = (entry.question for entry in self._entries.values())
+        return sorted(questions, key=lambda question: (question.kind == "setup", question.since))
+
+    @property
+    def pressing(self) -> int:
+        """How many hold work up."""
+        return sum(entry.question.kind != "setup" for entry in self._entries.values())
+
+    def get(self, name: str) -> Question | None:
+        return self._entries[name].question if name in self._entries else None
+
+    def put(self, question: Question, deed: Deed) -> None:
+        self._entries[question.id] = _Entry(question, deed)
+        self._announce("question.opened", question)
+
+    def drop(self, name: str) -> None:
+        if entry := self._entries.pop(name, None):
+            self._announce("question.closed", entry.question)
+
+    def _announce(self, kind: EventType, question: Question) -> None:
+        self._bus.announce(
+            Event(
+                type=kind,
+                project=question.project,
+                pane=question.pane,
+                question=question.id,
+                text=question.summary,
+            )
+        )
+
+    @handler
+    async def list_questions(self, caller: Caller, request: QuestionList) -> list[Question]:
+        return [q for q in self.questions if not caller.confined or q.project == caller.project]
+
+    @handler
+    async def answer(self, caller: Caller, request: QuestionAnswer) -> Answered:
+        entry = self._entries.get(request.question)
+        if not entry or entry.being_answered:
+            raise stale()
+        option = _choose(entry.question, request.option)
+        entry.being_answered = True
+        try:
+            await entry.deed(option, request.text)
+        finally:
+            entry.being_answered = False
+        self.drop(request.question)
+        return Answered(question=entry.question, option=option)
+
+
+def _choose(question: Question, wanted: str) -> Option:
+    """By number, by label, or by the start of just one label. Never by guessing."""
+    options = question.options
+    if not options:
+        message = f"its options cannot be read; answer in the pane of {question.name}"
+        raise Failure("not_found", message)
+    words = tidy(wanted)
+    found = (
+        [option for option in options if str(option.number) == words]
+        or [option for option in options if tidy(option.label) == words]
+        or [o for o in options if words and tidy(o.label).startswith(words) and not words.isdigit()]
+    )
+    if len(found) != 1:
+        listed = "; ".join(f"{option.number}. {option.label}" for option in found or options)
+        fault = "fits several options" if found else "is not an option"
+        details = {"options": [option.model_dump() for option in options]}
+        message = f"{wanted[:80]!r} {fault}: {listed}"
+        raise Failure("ambiguous" if found else "not_found", message, details)
+    return found[0]
+
+
+def tidy(text: str) -> str:
+    """For comparing what a person typed with what a screen shows."""
+    return " ".join(text.casefold().replace("’", "'").split())

@@ -1,0 +1,131 @@
+"""The queue of questions, one at a time, answered where it stands."""
+
+import textwrap
+import time
+from functools import partial
+from typing import TYPE_CHECKING
+
+from flockdeck.client.text import printable
+from flockdeck.protocol.questions import Option, Question, QuestionAnswer
+from flockdeck.ui.dialogs import Dialog, Hints, Prompt
+from flockdeck.ui.lines import Line, Span, spread
+from flockdeck.ui.look import age
+
+if TYPE_CHECKING:
+    from flockdeck.ui.window import Window
+
+READ_SECONDS = 0.5  # a key that comes sooner after a change was meant for the last question
+
+
+class Questions(Dialog):
+    hints: Hints = (
+        ("1…9", "answer"),
+        ("space", "next"),
+        ("g", "go to it"),
+        ("t", "answer with text"),
+        ("escape", "close"),
+    )
+    width = 84
+
+    def __init__(self, window: "Window", first: Question) -> None:
+        super().__init__(window, "")
+        self._question, self._shown = first, 0.0
+        #: Nothing is selected until the user moves there, so Enter has no default.
+        self._at: int | None = None
+        self._answered: set[str] = set()
+        self._with_text = False
+
+    def _open(self) -> list[Question]:
+        return [q for q in self.window.deck.questions.questions if q.id not in self._answered]
+
+    def _show(self, question: Question) -> None:
+        self._question, self._shown, self._at = question, time.monotonic(), None
+        self._with_text = False
+
+    def follow(self) -> None:
+        """The one on show may have been answered elsewhere, or replaced."""
+        if self._question not in (questions := self._open()):
+            same_pane = [q for q in questions if q.pane == self._question.pane]
+            self._show((same_pane or questions)[0]) if questions else self.cancel()
+
+    def body(self, width: int, height: int) -> list[Line]:
+        question, look, questions = self._question, self.window.look, self._open()
+        pane = self.window.workspace.panes.get(question.pane or "")
+        place = questions.index(question) + 1 if question in questions else 1
+        self.title = f"{self.window.view.describe(pane) if pane else question.name}"
+        self.title += f" · {place} of {len(questions)}" if len(questions) > 1 else ""
+        waited = [Span(f" {age(time.time() - question.since)}", look.muted)] if pane else []
+        summary = textwrap.wrap(question.summary, max(width - 5, 1))[:4] or [""]
+        head = [spread([Span(summary[0], look.attention)], waited, width)]
+        head += [[Span(line, look.attention)] for line in summary[1:]]
+        options = [line for option in question.options for line in self._option(option, width)]
+        if not options:
+            options = [[Span("g  Answer in its pane", look.chosen, self._go)]]
+        elif self._with_text:
+            options.insert(0, [Span("Which option does the text go with?", look.muted)])
+        lines = map(printable, question.text.split("\n"))
+        text = [[Span(part)] for line in lines for part in textwrap.wrap(line, width)]
+        text = [] if question.text == question.summary else text
+        room = max(0, height - len(head) - len(options) - 1)
+        if len(text) > room:
+            text = [[Span("… g shows it all", look.muted)], *text[len(text) - room + 1 :]][:room]
+        return [*head, *text, [], *options]
+
+    def _option(self, option: Option, width: int) -> list[Line]:
+        look, click = self.window.look, partial(self._answer, option)
+        chosen = self._at is not None and self._question.options[self._at] is option
+        number, style = (look.chosen,) * 2 if chosen else (look.key, look.plain)
+        return [
+            [Span(f"{'' if n else option.number:<3}", number, click), Span(part, style, click)]
+            for n, part in enumerate(textwrap.wrap(printable(option.label), max(width - 3, 1)))
+        ]
+
+    async def press(self, key: str) -> None:
+        options = self._question.options
+        by_number = {str(option.number): option for option in options}
+        steps = {"space": 1, "tab": 1, "right": 1, "n": 1, "shift+tab": -1, "left": -1, "p": -1}
+        if key in by_number:
+            self._answer(by_number[key])
+        elif key in steps and self._question in (questions := self._open()):
+            self._show(questions[(questions.index(self._question) + steps[key]) % len(questions)])
+            self._shown = 0.0
+        elif key in ("up", "k", "down", "j"):
+            self.scroll(1 if key in ("down", "j") else -1)
+        elif key == "enter" and self._at is not None:
+            self._answer(options[self._at])
+        elif key in ("g", "enter"):
+            self._go()
+        elif key == "t":
+            self._with_text = not self._with_text
+
+    def scroll(self, lines: int) -> None:
+        if count := len(self._question.options):
+            self._at = 0 if self._at is None else max(0, min(self._at + lines, count - 1))
+
+    def _go(self) -> None:
+        if pane := self.window.workspace.panes.get(self._question.pane or ""):
+            self.cancel()
+            self.window.go_to(pane)
+
+    def _answer(self, option: Option) -> None:
+        if time.monotonic() - self._shown < READ_SECONDS:
+            return
+        send = partial(self._send, self._question, option)
+        if self._with_text:
+            self.window.dialog = Prompt(self.window, option.label, "", send)
+        else:
+            send("")
+            self.follow()
+
+    def _send(self, question: Question, option: Option, text: str) -> None:
+        """The agent may take seconds to react, and the window does not wait for that."""
+
+        async def send() -> None:
+            try:
+                request = QuestionAnswer(question=question.id, option=str(option.number), text=text)
+                await self.window.call(request)
+            finally:
+                self._answered.discard(question.id)
+
+        self._answered.add(question.id)
+        self.window.workspace.background(self.window.do(send))

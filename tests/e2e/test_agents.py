@@ -1,0 +1,239 @@
+"""A day with each of the five agents."""
+
+import json
+import subprocess
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.support.mock_model import LIMIT_SECONDS, LONG_ANSWER
+from tests.support.offline import AGENTS, USER_ID, offline
+from tests.support.parts import until
+
+pytestmark = [pytest.mark.e2e, pytest.mark.timeout(400)]
+
+ALLOW = {"gemini": "Allow once", "opencode": "Allow once"}
+REFUSE = {"opencode": "Reject"}
+INTERRUPT = {"opencode": ["esc", "esc"], "aider": ["ctrl+c"]}
+THINKING = {
+    "claude": '"effort": "high"',
+    "codex": '"effort": "high"',
+    "opencode": '"reasoning_effort": "high"',
+}
+
+
+class Agent:
+    def __init__(self, deck, network, name, *flags):
+        self.deck, self.network, self.name = deck, network, name
+        self.pane = deck.ok("pane", "new", "--agent", name, "--size", "100x30", *flags).strip()
+
+    def until(self, condition):
+        def describe():
+            return self.deck.ok("pane", "explain", self.pane) + self.deck.read(self.pane)
+
+        return until(condition, describe, 90)
+
+    def until_it_is(self, status):
+        self.until(lambda: self.deck.pane(self.pane)["status"] == status)
+
+    def see(self, text):
+        self.until(lambda: text in self.deck.read(self.pane))
+
+    def prompt(self, text):
+        self.until_it_is("idle")
+        assert self.deck.json("pane", "prompt", self.pane, text)["state"] == "observed"
+
+    def request_for(self, prompt):
+        return max(self.until(lambda: self.network.requests(prompt)), key=len)
+
+    def run(self, command):
+        self.prompt(f"{'ESCALATE' if self.name == 'codex' else 'RUN'}: {command}")
+
+    def question(self):
+        def ours():
+            return [q for q in self.deck.call("question.list") if q["pane"] == self.pane]
+
+        return self.until(lambda: [q for q in ours() if q["options"]])[0]
+
+    def answer(self, option, *flags):
+        self.question()
+        self.deck.ok("pane", "answer", self.pane, option, *flags)
+
+
+def own_settings(deck):
+    names = (
+        ".codex/config.toml",
+        ".gemini/settings.json",
+        ".aider.conf.yml",
+        ".claude/settings.json",
+    )
+    paths = [Path(deck.env["HOME"], name) for name in (*names, ".config/opencode/opencode.json")]
+    return [path.read_text() for path in paths if path.exists()]
+
+
+def set_up(deck, words, option):
+    (question,) = [q for q in deck.json("questions") if words in q["summary"]]
+    deck.ok("answer", question["id"], option)
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_a_task_a_dialog_an_interruption_a_prompt_and_a_resume(deck, name):
+    with offline(deck, name) as network:
+        settings = own_settings(deck)
+        network.start("-shell")
+        thinking = ["--thinking", "high"] if name in THINKING else []
+        agent = Agent(deck, network, name, *thinking, "--prompt", "-a first task, SLOW 3")
+        agent.until_it_is("working")
+        request = agent.request_for("a first task")
+        assert f"You are running in pane {agent.pane}" in request
+        assert THINKING.get(name, "") in request
+        uid_map = Path(f"/proc/{deck.pane(agent.pane)['pid']}/uid_map").read_text()
+        assert uid_map.split()[0] == str(USER_ID)
+
+        agent.run("touch allowed")
+        assert "touch allowed" in agent.question()["text"]
+        held = json.loads(deck.run("pane", "prompt", agent.pane, "yes please", "--json").stdout)
+        assert (held["state"], held["reason"]) == ("held", "a dialog is open")
+        deck.ok("pane", "prompt", agent.pane, "--cancel")
+        assert not (deck.project / "allowed").exists()
+        agent.answer(ALLOW.get(name, "1"), "--expect", "touch allowed")
+        agent.until((deck.project / "allowed").exists)
+
+        agent.run("touch refused")
+        agent.answer(REFUSE.get(name, "no"))
+        agent.prompt("SLOW 90")
+        agent.see("slow line 8")
+        assert deck.pane(agent.pane)["status"] == "working"
+        for key in INTERRUPT.get(name, ["esc"]):
+            deck.ok("pane", "keys", agent.pane, key)
+        until(lambda: deck.pane(agent.pane)["status"] == "idle", lambda: deck.read(agent.pane))
+        assert not (deck.project / "refused").exists()
+
+        receipt = deck.json("pane", "prompt", agent.pane, "Two lines:\n'$x' LONG", "--wait")
+        assert (receipt["state"], receipt["status"]) == ("observed", "idle")
+        agent.until(
+            lambda: deck.run("pane", "read", agent.pane, "--answer").stdout.strip() == LONG_ANSWER
+        )
+        (usage,) = [one for one in deck.json("usage") if one["pane"] == agent.pane]
+        assert usage["input_tokens"] >= 300 and usage["context_tokens"] and usage["memory"] > 1e7
+
+        deck.ok("-quit")
+        network.start()
+        agent.prompt("And after the night?")
+        request = agent.request_for("after the night")
+        assert "a first task" in request and "End of long answer" in request
+        assert THINKING.get(name, "") in request
+
+        agent.prompt("FAIL 400")
+        agent.until_it_is("blocked")
+        assert "Scripted" in deck.pane(agent.pane)["reason"]
+        assert own_settings(deck) == settings
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini"])
+def test_a_task_waits_behind_the_trust_dialog_and_a_limit_has_its_reset_time(deck, name):
+    with offline(deck, name, trusted=False) as network:
+        deck.env |= {"ANTHROPIC_AUTH_TOKEN": "", "CLAUDE_CODE_OAUTH_TOKEN": "made-up"}
+        network.start("-shell")
+        agent = Agent(deck, network, name, "--prompt", "a first task")
+        agent.answer({"claude": "yes", "codex": "trust", "gemini": "trust folder"}[name])
+        agent.request_for("a first task")
+        agent.prompt("LIMIT")
+        if name == "gemini":
+            agent.answer("stop")
+        agent.until_it_is("blocked")
+        assert deck.pane(agent.pane)["limited_until"] == pytest.approx(
+            time.time() + LIMIT_SECONDS, abs=180
+        )
+        assert "usage limit" in deck.run("pane", "prompt", agent.pane, "more").stdout
+        (usage,) = [one for one in deck.json("usage") if one["pane"] == agent.pane]
+        assert name == "gemini" or usage["limits"][0]["name"] == "5h"
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini", "opencode"])
+def test_the_teams_commands_run_unasked_only_once_the_user_has_agreed(deck, name):
+    with offline(deck, name) as network:
+        network.start("-shell")
+        agent = Agent(deck, network, name)
+        agent.run("flockdeck notify first")
+        agent.answer(REFUSE.get(name, "no"))
+        agent.until_it_is("idle")
+        set_up(deck, "work as a team", "both")
+        if name == "gemini":
+            set_up(deck, "extension", "yes")
+            deck.ok("pane", "restart", agent.pane)
+        agent.run("flockdeck team")
+        agent.until(lambda: f"{agent.pane} (you)" in (deck.folder / "requests").read_text())
+        assert f"You are running in pane {agent.pane}" in agent.request_for("flockdeck team")
+        agent.run("flockdeck team; touch other")
+        assert "touch other" in agent.question()["text"]
+        assert "hook" in deck.ok("pane", "explain", agent.pane)
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini"])
+def test_a_trusted_folders_worktree_needs_no_trusting(deck, name):
+    with offline(deck, name) as network:
+        git = ["git", "-C", deck.project, "-c", "user.name=a", "-c", "user.email=a@example.com"]
+        subprocess.run([*git, "commit", "-qm", "start", "--allow-empty"], check=True)
+        subprocess.run([*git, "worktree", "add", "-q", "../side"], check=True)
+        network.start("-shell")
+        deck.ok("project", "consent", "--worktrees")
+        Agent(deck, network, name, "--cwd", "../side", "--prompt", "a task").request_for("a task")
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", "opencode"])
+def test_the_conversation_is_searched_and_briefed_again_after_a_compaction(deck, name):
+    with offline(deck, name) as network:
+        network.start("-shell")
+        agent = Agent(deck, network, name, "--prompt", "LONG")
+        agent.see("End of long answer")
+        agent.until_it_is("idle")
+        deck.call("pane.focus", pane=agent.pane)
+        window = deck.attach(size=(120, 30))
+        window.see("context")
+        window.command("y")
+        window.expect_copied(LONG_ANSWER)
+        window.command("/| parse\r")
+        window.see("| parse | ada |")
+        window.type("q")
+
+        window.type("a dra")
+        agent.until(lambda: deck.pane(agent.pane)["draft"])
+        if name != "claude":  # their own routes leave a draft alone
+            assert (
+                deck.json("pane", "prompt", agent.pane, "beside", "--wait")["state"] == "observed"
+            )
+            assert "a dra" not in agent.request_for("beside").replace("a draft", "")
+            assert deck.pane(agent.pane)["draft"]
+        window.type("\x15")
+        deck.ok("pane", "prompt", agent.pane, "/compact", "--wait")
+        agent.until(lambda: "ompact" in deck.read(agent.pane).replace("/compact", ""))
+        agent.prompt("What now?")
+        assert f"You are running in pane {agent.pane}" in agent.request_for("What now?")
+
+
+def test_claude_codes_own_question_takes_an_answer_in_words(deck):
+    options = [{"label": label, "description": f"Use {label}"} for label in ("sqlite", "postgres")]
+    asked = {"question": "Which db?", "header": "DB", "multiSelect": False, "options": options}
+    with offline(deck, "claude") as network:
+        network.start("-shell")
+        task = f"TOOL: AskUserQuestion {json.dumps({'questions': [asked]})}"
+        agent = Agent(deck, network, "claude", "--prompt", task)
+        assert agent.question()["kind"] == "question"
+        agent.answer("type something", "--text", "plain files")
+        agent.until(lambda: "plain files" in (deck.folder / "requests").read_text())
+
+
+@pytest.mark.parametrize("name", ["gemini", "aider"])
+def test_one_started_by_hand_is_recognised_while_it_runs(deck, name):
+    with offline(deck, name) as network:
+        network.start("-shell")
+        deck.type("shell", name)
+        deck.until_pane("shell", agent=name)
+        deck.ok("pane", "prompt", "shell", "hello", "--wait")
+        assert network.requests("hello")
+        for process in psutil.Process(deck.pane("shell")["pid"]).children(recursive=True):
+            process.kill()
+        deck.until_pane("shell", agent=None, status="idle")

@@ -1,0 +1,128 @@
+"""Record the real agents on the mock model at several sizes, with their true state marked.
+
+No deck takes part. A mark comes from what this script has done, and from what it waits to see.
+Arguments narrow it down to some agents or sizes: `python -m tests.record codex 40x24`.
+"""
+
+import json
+import re
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tests.support.deck import Deck
+from tests.support.offline import AGENTS, offline
+from tests.support.parts import ROOT, until
+
+SIZES = ("40x30", "70x24", "200x50")
+ESC = "\x1b"
+# For each: its flags; words of its prompt, its trust dialog and its permission dialog; and the
+# keys that accept the first of those, refuse the second, and stop a turn.
+SCRIPTS = {
+    "claude": (
+        ["--permission-mode", "manual"],
+        "manual mode",
+        "No, exit",
+        "Do you want",
+        ["\x1b[B", "\r"],
+        [ESC],
+        [ESC],
+    ),
+    "codex": (["--no-daemon"], "Ask Codex", "Trust and", "Yes, proceed", ["\r"], [ESC], [ESC]),
+    "gemini": ([], "Type your message", "1. Trust folder", "Allow once", ["1"], [ESC], [ESC]),
+    "opencode": ([], "Ask anything", None, "Allow once", [], [ESC], [ESC, ESC]),
+    "aider": ([], "Repo-map", None, "Run shell command?", [], ["n\r"], ["\x03"]),
+}
+
+
+class Recorder:
+    def __init__(self, terminal):
+        self.terminal, self.events, self._taken = terminal, [], 0
+        self._began = time.monotonic()
+
+    def see(self, words):
+        until(lambda: words in self.terminal.text, lambda: self.terminal.text, 90)
+
+    def keys(self, keys):
+        for key in keys:
+            time.sleep(0.6)  # agents ignore keys that come too soon, and join those that are close
+            self.terminal.type(key)
+
+    def ask(self, prompt):
+        self.keys([f"\x1b[200~{prompt}\x1b[201~", "\r"])
+
+    def mark(self, state, settle=1.5):
+        """After a pause, as nothing tells when an agent has finished drawing; between frames."""
+        time.sleep(settle)
+        while True:
+            with self.terminal.lock:
+                data = self.terminal.received
+            time.sleep(0.015)
+            if len(self.terminal.received) == len(data):
+                break
+        output, self._taken = data[self._taken :].decode(errors="replace"), len(data)
+        when = round(time.monotonic() - self._began, 2)
+        self.events += [[when, "o", output], [when, "m", state]]
+
+
+def play(recorder, agent):
+    _, prompt, trust, permission, accept, refuse, stop = SCRIPTS[agent]
+    if trust:
+        recorder.see(trust)
+        recorder.mark("trust")
+        recorder.keys(accept)
+    recorder.see(prompt)
+    recorder.mark("idle", 4)
+    recorder.keys(["\x1b[200~1. Yes, first\n2. No, and then? (y/n)\x1b[201~"])
+    recorder.mark("draft")
+    recorder.keys(["\r"])
+    recorder.see("Mock reply.")
+    recorder.mark("idle", 2.5)
+    recorder.ask(
+        f"{'ESCALATE' if agent == 'codex' else 'RUN'}: touch some-file-with-a-long-name.txt"
+    )
+    recorder.see(permission)
+    recorder.mark("permission")
+    recorder.keys(refuse)
+    recorder.mark("interrupted", 2.5)
+    recorder.ask("SLOW 30")
+    recorder.see("slow line 2")
+    recorder.mark("working", 0)
+    recorder.keys(stop)
+    recorder.mark("interrupted", 2.5)
+    recorder.ask("FAIL 400")
+    until(
+        lambda: re.search("Scripted|failure", recorder.terminal.text),
+        lambda: recorder.terminal.text,
+    )
+    recorder.mark("error", 2.5)
+    recorder.ask("Say hello")
+    recorder.mark("idle", 4)
+
+
+def record(agent, size):
+    columns, rows = map(int, size.split("x"))
+    with tempfile.TemporaryDirectory(prefix="demo-") as scratch:
+        deck = Deck(Path(scratch))
+        with offline(deck, agent, trusted=False) as network:
+            command = [*network.enter, agent, *SCRIPTS[agent][0]]
+            terminal = deck.terminal(command, size=(columns, rows), modern=True)
+            try:
+                play(recorder := Recorder(terminal), agent)
+            finally:
+                deck.close()
+    lines = [{"version": 2, "width": columns, "height": rows}, *recorder.events]
+    path = ROOT / "tests" / "casts" / "sizes" / f"{agent}-{size}.cast"
+    path.parent.mkdir(exist_ok=True)
+    path.write_text("".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines))
+
+
+def main(*only):
+    for agent in [name for name in AGENTS if name in only] or AGENTS:
+        for size in [word for word in only if word not in AGENTS] or SIZES:
+            record(agent, size)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

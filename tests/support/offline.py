@@ -1,0 +1,154 @@
+"""The real agents on a mock model, as an ordinary user, in a network that is only loopback."""
+
+import contextlib
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.support import mock_model
+from tests.support.parts import ROOT, absent, need, need_package
+
+AGENTS = ("claude", "codex", "gemini", "opencode", "aider")
+MOCK = "http://127.0.0.1:8765"
+KEY = "made-up-key"
+USER_ID = 1000
+
+
+def _claude(project):
+    trusted = {str(project): {"hasTrustDialogAccepted": True}} if project else {}
+    files = {".claude.json": {"hasCompletedOnboarding": True, "projects": trusted}}
+    off = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER", "DISABLE_TELEMETRY")
+    env = {"ANTHROPIC_BASE_URL": MOCK, "ANTHROPIC_AUTH_TOKEN": KEY}
+    return files, env | dict.fromkeys(off, "1")
+
+
+def _codex(project):
+    config = f"""
+        model = "mock-model"
+        model_provider = "mock"
+        check_for_update_on_startup = false
+        sandbox_mode = "workspace-write"
+        approval_policy = "on-request"
+        analytics.enabled = false
+        [model_providers.mock]
+        name = "mock"
+        base_url = "{MOCK}/v1"
+        env_key = "MOCK_KEY"
+        wire_api = "responses"
+    """
+    config += f'[projects."{project}"]\ntrust_level = "trusted"\n' if project else ""
+    return {".codex/config.toml": config}, {"MOCK_KEY": KEY}
+
+
+def _gemini(project):
+    files = {
+        ".gemini/settings.json": {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+            "privacy": {"usageStatisticsEnabled": False},
+            "model": {"name": "gemini-2.5-flash"},
+        },
+        ".gemini/trustedFolders.json": {str(project): "TRUST_FOLDER"} if project else {},
+    }
+    return files, {"GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": MOCK}
+
+
+def _opencode(project):
+    provider = {
+        "npm": "@ai-sdk/openai-compatible",
+        "models": {"mock-model": {"variants": {"high": {"reasoningEffort": "high"}}}},
+        "options": {"baseURL": f"{MOCK}/v1", "apiKey": KEY},
+    }
+    config = {"$schema": "https://opencode.ai/config.json", "model": "mock/mock-model"}
+    config |= {"provider": {"mock": provider}, "permission": {"bash": "ask"}, "share": "disabled"}
+    off = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
+    env = {f"OPENCODE_DISABLE_{name}": "1" for name in off} | {"npm_config_offline": "true"}
+    return {".config/opencode/opencode.json": config}, env
+
+
+def _aider(project):
+    off = ("analytics", "check-update", "show-release-notes", "show-model-warnings", "gitignore")
+    files = {
+        ".aider.conf.yml": {"model": "openai/gpt-4o", "map-tokens": 0} | dict.fromkeys(off, False),
+        ".aider/caches/model_prices_and_context_window.json": {"none": {}},
+    }
+    env = {"OPENAI_API_BASE": f"{MOCK}/v1", "OPENAI_API_KEY": KEY}
+    return files, env | {"LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+
+
+def _install(deck, agent, trusted):
+    """Put it on the PATH, with the settings of someone who has logged in."""
+    user = Path(deck.env["HOME"])
+    program = ROOT / ".tools/aider/bin/aider" if agent == "aider" else need_package(f".bin/{agent}")
+    if not program.exists():
+        absent(f"{agent} is not installed; `make e2e` installs it")
+    (user / "bin" / agent).symlink_to(program)
+    files, env = globals()[f"_{agent}"](deck.project if trusted else None)
+    for name, content in files.items():
+        (user / name).parent.mkdir(parents=True, exist_ok=True)
+        (user / name).write_text(content if isinstance(content, str) else json.dumps(content))
+    deck.env |= env
+
+
+class Offline:
+    """Runs commands where the mock is all that they can reach."""
+
+    def __init__(self, deck, mock):
+        self.deck = deck
+        self.enter = [need("nsenter"), "-t", str(mock.pid), "-U", "-n", "--preserve-credentials"]
+        self.enter += [need("unshare"), f"--map-user={USER_ID}", f"--map-group={USER_ID}"]
+
+    def start(self, *flags):
+        command = [*self.enter, self.deck.program, "-detach", *flags]
+        subprocess.run(command, env=self.deck.env, cwd=self.deck.project, check=True)
+
+    def requests(self, prompt):
+        """The bodies of those that were made with this as the newest prompt, as text."""
+        path = self.deck.folder / "requests"
+        lines = path.read_text().split("\n")[:-1] if path.exists() else []
+        return [line for line in lines if prompt in json.loads(line)["prompt"]]
+
+
+@contextlib.contextmanager
+def offline(deck, *agents, trusted=True):
+    isolated = [need("unshare"), "--map-root-user", "--net"]
+    if subprocess.run([*isolated, "true"]).returncode:
+        absent("network namespaces are not allowed here")
+    programs = Path(deck.env["HOME"], "bin")
+    programs.mkdir()
+    (programs / "node").symlink_to(need("node"))
+    for agent in agents:
+        _install(deck, agent, trusted)
+    (deck.home / "config.toml").write_text('agents.claude.args = ["--permission-mode", "manual"]')
+    deck.git_init()
+    deck.env |= {"PATH": f"{programs}:/usr/bin:/bin", "SHELL": need("bash")}
+    script = '"$1" link set lo up && exec "$2" "$3" --log "$4"'
+    parts = [need("ip"), sys.executable, mock_model.__file__, deck.folder / "requests"]
+    command = [*isolated, "sh", "-c", script, "-", *parts]
+    with subprocess.Popen(command, env=deck.env, stdout=subprocess.PIPE) as mock:
+        assert mock.stdout.readline().startswith(b"http://")
+        try:
+            yield Offline(deck, mock)
+        finally:
+            mock.terminate()
+
+
+def ask(window, prompt):
+    window.type(f"\x1b[200~{prompt}\x1b[201~")
+    window.see(prompt[:40])
+    window.type("\r")
+
+
+def approve(deck, window):
+    deck.until_pane("claude", status="waiting")
+    window.see("Do you want to proceed?")
+    window.see("▲ 1 needs you")
+
+    def taken():
+        if deck.pane("claude")["status"] == "waiting":
+            window.type("\r")  # it ignores an answer that comes too soon after the question
+            return False
+        return True
+
+    window.until(taken)
