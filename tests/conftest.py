@@ -18,3 +18,11 @@ def deck(tmp_path):
     yield deck
     deck.close()
     assert "Traceback" not in deck.log, deck.log
+
+
+@pytest.fixture
+def agent(deck):
+    """A fake at its prompt, in a running deck."""
+    from tests.support.mimic import Mimic, configure
+
+    return Mimic(configure(deck).start(), name="worker")

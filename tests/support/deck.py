@@ -12,10 +12,11 @@ from pathlib import Path
 import psutil
 
 from flockdeck.client.connection import address
-from tests.support.parts import need, until
+from tests.support.parts import ROOT, need, until
 from tests.support.terminal import Terminal
 
 FLOCKDECK = str(Path(sys.executable).with_name("flockdeck"))
+SHIPPED = sorted(path.stem for path in ROOT.glob("flockdeck/agents/catalog/*.toml"))
 
 
 class Refused(Exception):
@@ -54,12 +55,12 @@ class Deck:
         self._terminals = []
 
     def configure(self, top="", bottom=""):
-        """Write the config. `fake` is an agent in it, and the machine's own Claude is not."""
+        """Write the config. `fake` is an agent in it, and the machine's own agents are not."""
         command = json.dumps([*self.fake_command, ["--model", "{model}"], "{prompt}"])
-        text = (
-            f"{top}\n[agents.fake]\ncommand = {command}\n[agents.claude]\n"
-            f'command = ["{self.folder}/claude", "{{prompt}}"]\n{bottom}'
-        )
+        text = f"{top}\n[agents.fake]\ncommand = {command}\n"
+        for name in SHIPPED:
+            text += f'[agents.{name}]\ncommand = ["{self.folder}/{name}", "{{prompt}}"]\n'
+        text += bottom
         (self.home / "config.toml").write_text(text)
 
     @property
@@ -99,10 +100,11 @@ class Deck:
             connection.connect(name)
         return connection
 
-    def call(self, op, project=None, **params):
+    def call(self, op, project=None, token=None, **params):
         """Over the socket, which is far quicker than starting a command."""
         with self.connect() as connection, connection.makefile() as replies:
             request = {"op": op, "params": params, "project": project, "cwd": str(self.project)}
+            request |= {"token": token} if token else {}
             connection.sendall(json.dumps(request).encode() + b"\n")
             reply = json.loads(replies.readline())
         if "error" in reply:
@@ -185,6 +187,13 @@ class Fake:
 
     def print(self, text):
         self._do(output=(text if isinstance(text, bytes) else text.encode()).hex())
+
+    def reply(self, cue, text):
+        """Print it as soon as that is typed."""
+        self._do(cue=cue, output=text.encode().hex())
+
+    def launches(self):
+        return [result["argv"] for result in self._results() if isinstance(result, dict)]
 
     def set(self, escapes):
         """Print them, and wait until the deck has read them."""

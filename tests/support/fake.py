@@ -8,6 +8,9 @@ import subprocess
 import sys
 import tty
 
+#: What to print at once when the input ends in something.
+REPLIES = {}
+
 
 def main(base):
     tty.setraw(0)
@@ -21,14 +24,18 @@ def main(base):
         while True:
             ready = select.select([0, orders], [], [])[0]
             if 0 in ready:
-                log.write(os.read(0, 1 << 16))
+                log.write(typed := os.read(0, 1 << 16))
+                for cue in [cue for cue in REPLIES if typed.endswith(cue.encode())]:
+                    obey(REPLIES.pop(cue))
             if orders in ready:
                 *lines, unread = (unread + os.read(orders, 1 << 16)).split(b"\n")
                 for order in map(json.loads, lines):
                     print(json.dumps(obey(**order)), file=results)
 
 
-def obey(output=None, run=None, exit=None):
+def obey(output=None, run=None, exit=None, cue=None):
+    if cue:
+        return REPLIES.update({cue: output})
     if exit is not None:
         sys.exit(exit)
     if run is None:

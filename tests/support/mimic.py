@@ -1,0 +1,73 @@
+"""Fakes that are judged by Claude Code's rules, and have its hooks."""
+
+import json
+import sys
+from pathlib import Path
+
+from tests.support.deck import Fake
+from tests.support.parts import until
+
+CLEAR = "\x1b[H\x1b[2J"
+RULE = "─" * 30
+BUSY, CALM = "\x1b]0;◐ task\a", "\x1b]0;✳ task\a"
+
+
+def configure(deck, top=""):
+    ids = [["--session-id", "{new}"], ["--resume", "{resume}"], ["--model", "{model}"]]
+    command = json.dumps([*deck.fake_command, *ids, "{prompt}"])
+    boxed = json.dumps([sys.executable, str(Path(__file__).with_name("boxed.py"))])[:-1]
+    taken = json.dumps(str(deck.folder / "taken"))
+    entries = {
+        "mimic": command,
+        "fussy": f'{boxed}, {taken}, "3"]',
+        "deaf": f'{boxed}, {taken}, "0", "deaf"]',
+    }
+    tables = (f'[agents.{n}]\nextends = "claude"\ncommand = {c}\n' for n, c in entries.items())
+    deck.configure(top, "".join(tables))
+    return deck
+
+
+class Mimic(Fake):
+    def __init__(self, deck, pane=None, **params):
+        super().__init__(deck, pane or deck.call("pane.new", agent="mimic", **params)["pane"])
+        self.rest()
+
+    def until(self, **fields):
+        self.deck.until_pane(self.pane, **fields)
+
+    def draw(self, text):
+        self.print(CLEAR + text.replace("\n", "\r\n"))
+
+    def rest(self, typed="", above="", status="idle"):
+        self.draw(f"\x1b[?2004h{CALM}{above}\n{RULE}\n❯ {typed}\n{RULE}")
+        self.until(status=status)
+
+    def work(self):
+        self.draw(f"{BUSY}\n{RULE}\n❯ \n{RULE}")
+        self.until(status="working")
+
+    def ask(self, question, options=("Yes", "No")):
+        rows = (f" {' ' if n > 1 else '❯'} {n}. {label}" for n, label in enumerate(options, 1))
+        self.draw("\n".join([CALM + RULE, f" {question}", *rows, "", " Esc to cancel"]))
+        return until(lambda: [q for q in self.questions() if question in q["text"]])[0]
+
+    def questions(self):
+        return [q for q in self.deck.call("question.list") if q["pane"] == self.pane]
+
+    def hook(self, name, env=(), **fields):
+        """As its agent would call it. Returns the exit status and the output."""
+        event = json.dumps({"hook_event_name": name, **fields})
+        script = 'printf %s "$1" | "$FLOCKDECK_HOOK" claude'
+        return self.run("env", *env, "sh", "-c", script, "-", event)[:2]
+
+    def prompt(self, text, **params):
+        receipt = self.deck.call("pane.prompt", pane=self.pane, text=text, **params)
+        return receipt["state"], receipt["reason"]
+
+    def take(self, text):
+        """It gets just this prompt, and begins a turn."""
+        self.expect(f"\x1b[200~{text}\x1b[201~\r")
+        self.work()
+
+    def explain(self):
+        return self.deck.call("pane.explain", pane=self.pane)
