@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from flockdeck import __version__
-from flockdeck.cli import syntax
 from flockdeck.cli.main import COMMANDS
+from flockdeck.client.durations import duration
 from flockdeck.client.errors import Failure
 
 
@@ -67,7 +67,7 @@ def test_a_command_loads_only_what_it_needs(deck, args, unwanted):
 
 def test_durations_read_as_people_write_them():
     written = ["90s", "10m", "2 hours", "1h30m", "500ms", "1.5", " 1 Minute "]
-    assert list(map(syntax.duration, written)) == [90, 600, 7200, 5400, 0.5, 1.5, 60]
+    assert list(map(duration, written)) == [90, 600, 7200, 5400, 0.5, 1.5, 60]
     for bad in ("", "soon", "-1s", "3 weeks"):
         with pytest.raises(Failure, match="not a duration"):
-            syntax.duration(bad)
+            duration(bad)

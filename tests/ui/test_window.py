@@ -59,7 +59,7 @@ def test_closing_a_pane_that_is_working_asks_first(deck):
     window, fake = deck.attach_to_fake()
     fake.report("working", "working")
     window.command("x")
-    window.see("fake is working")
+    window.see("fake is still working")
     window.type("nhello")
     fake.expect("hello")
     window.command("xy")

@@ -1,3 +1,4 @@
+import base64
 import json
 import random
 import subprocess
@@ -119,7 +120,7 @@ def test_a_pane_that_cannot_start_says_why_and_leaves_nothing(deck):
         ({"command": ["no-such-program"]}, "not_found: there is no program 'no-such-program'"),
         ({"command": ["./junk"]}, "spawn_failed.*format"),
         ({"command": ["sh", "a\0"]}, "bad_request.*NUL"),
-        ({"agent": "nobody"}, "not_found.*claude, fake"),
+        ({"agent": "nobody"}, "not_found.*claude, .*fake"),
         ({"agent": "claude"}, "not_installed.*npm install"),
         ({"agent": "fake", "prompt": "x" * 200_000}, "bad_request.*file"),
         ({"name": "a\x1b[2J"}, "bad_request.*plain text"),
@@ -143,7 +144,8 @@ def test_events_go_on_across_a_restart(deck):
         follower = subprocess.Popen([deck.program, "events"], env=deck.env, stdout=file)
 
     def heard(message):
-        fake.set(f"\x1b]7501;state=idle\a\x1b]7501;state=working:kind={message}{random.random()}\a")
+        unique = base64.b64encode(f"{message}{random.random()}".encode()).decode()
+        fake.set(f"\x1b]7501;state=idle\a\x1b]7501;state=working:msg={unique}\a")
         return message in seen.read_text()
 
     until(lambda: heard("before"))

@@ -24,6 +24,7 @@ def test_a_new_deck_has_every_process_screen_history_and_mode(deck, how):
     lines = "".join(f"\x1b[31mline {n}\r\n" for n in range(300))
     fake.set(f"{lines}\x1b[?1049h\x1b[>1u\x1b[c\x1b[Hfull screen")
     fake.print("\x1b[3")
+    deck.until_pane(fake.pane, reason="full screen")
 
     def state():
         panes = [pane | {"since": 0} for pane in deck.panes()]
