@@ -65,6 +65,8 @@ class Change(NamedTuple):
 class Adapter:
     #: Whether it can be told that the team's commands need no asking.
     pre_approves = False
+    #: Otherwise its briefing has to come with the next prompt.
+    takes_briefing_at_start = True
 
     def wire(self, setting: Setting) -> Wiring:
         return Wiring(briefs=False)

@@ -28,8 +28,9 @@ QUIET_SECONDS = 3.0  # after the user's last key
 ROUTE_SECONDS = 30.0
 
 _STARTING, _WORKING, _TYPING = "it is starting", "it is working", "the user is typing there"
+_UNKNOWN = "its status is unknown"
 #: How long a sender waits out an obstacle that may pass, before it is told that its prompt is held.
-_PATIENCE = {"": 60, _STARTING: 60, _WORKING: 5, _TYPING: 5}
+_PATIENCE = {"": 60, _STARTING: 60, _WORKING: 5, _TYPING: 5, _UNKNOWN: 3}
 
 
 class Courier:
@@ -122,7 +123,7 @@ class Courier:
         if (pane.status == "starting" and not awaited) or (pane.status == "unknown" and young):
             return _STARTING
         if pane.status in ("working", "unknown"):
-            return _WORKING if pane.status == "working" else "its status is unknown"
+            return _WORKING if pane.status == "working" else _UNKNOWN
         if verdict.draft and not self._has_route(pane, prompt):
             return "it holds a draft"
         if not verdict.ready:

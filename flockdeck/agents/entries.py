@@ -20,7 +20,10 @@ def load_catalog(settings: Settings, folder: Path, notes: list[str]) -> Catalog:
         path.stem: validate(Agent, read_toml(path), path) for path in _CATALOG.glob("*.toml")
     }
     # Those that we know best come first, as the first that is installed is the default.
-    order = sorted(shipped, key=lambda n: (not shipped[n].tested, not takes_task(shipped[n]), n))
+    order = sorted(
+        shipped,
+        key=lambda n: (not shipped[n].tested, not shipped[n].vendor, not takes_task(shipped[n]), n),
+    )
     catalog = {name: shipped[name] for name in order}
     for name, own in settings.agents.items():
         changes = {field: getattr(own, field) for field in own.model_fields_set}

@@ -35,8 +35,8 @@ class Hooks:
     ) -> None:
         self.workspace, self.programs = workspace, programs
         self._conversations, self._courier = stored, courier
-        #: Panes that lost their briefing to a compaction with no hook to hand them another.
-        self._unbriefed: set[str] = set()
+        #: Launches whose conversation holds the briefing, by pane.
+        self._briefed: dict[str, int] = {}
 
     def _pane_of(self, caller: Caller, request: AgentHook | AgentListen) -> Pane | None:
         """None for a late one from an earlier launch, or one from an agent that the pane's ran."""
@@ -66,12 +66,18 @@ class Hooks:
             self._note_session(pane, name, event)
         self._note_status(pane, name, event, request.time)
         self._conversations.refresh_soon(pane)
-        if name == "PreCompress" and event.get("trigger") == "manual":
-            self._unbriefed.add(pane.id)
-        if name == "SessionStart" or (name in _PROMPTS and pane.id in self._unbriefed):
-            self._unbriefed.discard(pane.id)
-            return _reply(name, additionalContext=self.programs.brief(pane.record))
-        return None
+        briefing = self._briefing(pane, name, event)
+        return _reply(name, additionalContext=briefing) if briefing else None
+
+    def _briefing(self, pane: Pane, name: str, event: Json) -> str:
+        if name == "SessionStart" or (name == "PreCompress" and event.get("trigger") == "manual"):
+            self._briefed.pop(pane.id, None)
+        at_start = self.programs.adapter(pane.record).takes_briefing_at_start
+        is_time = name == "SessionStart" if at_start else name in _PROMPTS
+        if not is_time or self._briefed.get(pane.id) == pane.record.launch:
+            return ""
+        self._briefed[pane.id] = pane.record.launch
+        return self.programs.brief(pane.record)
 
     def _is_approved(self, pane: Pane, event: Json) -> bool:
         given = event.get("tool_input")

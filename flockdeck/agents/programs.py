@@ -96,12 +96,13 @@ class Programs:
         if not record.resumable:
             has_ids = agent.adapter or entries.uses(agent, "new")
             record.session, record.transcript = str(uuid.uuid4()) if has_ids else None, None
-        if prompt and not entries.takes_task(agent):
-            record.prompts = [Prompt(text=as_lines(prompt), by=record.parent, is_task=True)]
         wiring, briefing = self._wire(agent, record), self.brief(record)
         context = (
             "" if wiring.briefs else f"<flockdeck-context>\n{briefing}\n</flockdeck-context>\n\n"
         )
+        if prompt and not entries.takes_task(agent):
+            typed = as_lines(context + prompt)
+            record.prompts = [Prompt(text=typed, by=record.parent, is_task=True)]
         values = {
             "prompt": prompt,
             "task": prompt and context + prompt,

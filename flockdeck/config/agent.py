@@ -53,6 +53,8 @@ class Agent(Section):
     models: list[str] = []
     thinking: list[str] = []
     install: str = ""
+    #: The company that it sends its conversation to, if that is always the same.
+    vendor: str = ""
     #: The version that it is tested with.
     tested: str = ""
     #: The module in the catalog that knows its hooks and its stored conversations.

@@ -1,14 +1,17 @@
 """flockdeck beside tmux: each attached to a PTY, given the same work in turn, in one run."""
 
 import argparse
+import contextlib
 import os
 import platform
 import statistics
 import tempfile
 from pathlib import Path
 
+from tests.bench.alone import ALONE
 from tests.bench.subjects import Flockdeck, Tmux
 from tests.bench.work import WORK, write_inputs
+from tests.support.deck import Deck
 
 
 def main():
@@ -27,6 +30,13 @@ def main():
                     rounds = [(measure(ours), measure(theirs)) for _ in range(options.rounds)]
                 a, b = map(statistics.median, zip(*rounds, strict=True))
                 print(f"| {title} | {a:.3g} {unit} | {b:.3g} {unit} | {a / b:.2f} |", flush=True)
+        print("\n| Work | Beside | Time | Its time | Ratio |\n|---|---|---|---|---|")
+        for measure in ALONE:
+            if not options.only or measure.__name__ in options.only:
+                with contextlib.closing(Deck(folder / measure.__name__)) as deck:
+                    for title, base, a, b in measure(deck):
+                        times = f"{1000 * a:.3g} ms | {1000 * b:.3g} ms"
+                        print(f"| {title} | {base} | {times} | {a / b:.2f} |", flush=True)
 
 
 main()

@@ -129,7 +129,8 @@ def test_a_task_a_dialog_an_interruption_a_prompt_and_a_resume(deck, name):
         agent.prompt("FAIL 400")
         agent.until_it_is("blocked")
         assert "Scripted" in deck.pane(agent.pane)["reason"]
-        assert own_settings(deck) == settings
+        for now, before in zip(own_settings(deck), settings, strict=True):
+            assert now.startswith(before) and "hook" not in now  # Codex adds counters of its own
 
 
 @pytest.mark.parametrize("name", ["claude", "codex", "gemini"])
@@ -138,6 +139,8 @@ def test_a_task_waits_behind_the_trust_dialog_and_a_limit_has_its_reset_time(dec
         deck.env |= {"ANTHROPIC_AUTH_TOKEN": "", "CLAUDE_CODE_OAUTH_TOKEN": "made-up"}
         network.start("-shell")
         agent = Agent(deck, network, name, "--prompt", "a first task")
+        agent.question()
+        assert not network.requests("a first task")
         agent.answer({"claude": "yes", "codex": "trust", "gemini": "trust folder"}[name])
         agent.request_for("a first task")
         agent.prompt("LIMIT")

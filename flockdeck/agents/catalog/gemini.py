@@ -19,6 +19,7 @@ _CONTEXT = re.compile(r"<(session_context|hook_context|flockdeck-context)>.*?</\
 
 class Gemini(Adapter):
     pre_approves = True
+    takes_briefing_at_start = False  # a resume loads the old history over it
 
     def wire(self, setting: Setting) -> Wiring:
         manifest = {"name": "flockdeck", "version": __version__}
