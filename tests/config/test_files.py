@@ -75,6 +75,9 @@ def test_files_as_people_save_them_mean_what_clean_ones_do(tmp_path, saved):
         ({"keymap": "extends = 'default'\n[direct]\n'ctrl+q' = 'zoom'"}, "clashes with the prefix"),
         ({"keymap": "[direct]\nx = 'zoom'"}, "'x' clashes with typing"),
         ({"keymap": "[direct]\nf5 = { open = 'tab' }"}, "direct.f5.run: Field required"),
+        ({"keymap": "extends = 'none'"}, "it leaves no way out"),
+        ({"keymap": "[direct]\nC-m = 'zoom'"}, "send ctrl+m as Enter"),
+        ({"config": "theme = “dusk”"}, "that is a left double quotation mark"),
         ({"keymap": "extends = 'mine'"}, "mine.toml"),
     ],
 )

@@ -31,6 +31,14 @@ def test_files_are_followed_and_a_bad_one_leaves_the_last_good_one_in_force(deck
     fake.expect("\x1b]11;rgb:fbfb/fafa/f6f6\a")
 
 
+def test_the_last_good_settings_outlast_a_restart_with_a_bad_file(deck):
+    deck.configure("shell = 'env PS1=mine: sh'")
+    deck.start()
+    deck.configure("shell = ")
+    deck.ok("restart")
+    deck.see(deck.call("pane.new")["pane"], "mine:")
+
+
 def test_a_theme_is_previewed_and_kept_only_if_chosen(deck):
     window = deck.attach("-shell")
     written = (deck.home / "config.toml").read_text()

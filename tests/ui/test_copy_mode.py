@@ -76,6 +76,13 @@ def test_vi_keys_select_and_copy_and_the_copy_can_be_pasted(logged):
     fake.expect("\x1b[200~197 of the log\rline 198 of the log\x1b[201~")
 
 
+def test_the_second_y_of_yy_does_not_reach_the_pane(logged):
+    window, fake = logged
+    window.command("[2Gyy.")
+    window.expect_copied("line 1 of the log")
+    fake.expect(".")
+
+
 def test_a_search_marks_its_matches_and_steps_through_them(logged):
     window, _ = logged
     window.command("/7 OF")

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from tests.support.deck import Refused, is_running
-from tests.support.parts import until
+from tests.support.parts import need, until
 
 
 def test_a_script_can_open_drive_and_close_a_pane(deck):
@@ -83,6 +83,19 @@ def test_closing_a_working_pane_takes_force_and_ends_all_that_it_started(deck):
         deck.call("pane.close", pane="shell")
     deck.call("pane.close", pane="shell", force=True)
     until(lambda: not is_running(child))
+
+
+def test_a_shell_with_a_job_in_the_background_is_busy_and_its_daemons_end_with_it(deck):
+    deck.start().type(
+        "shell", f"sleep 903 & {need('setsid')} -f sh -c 'echo $$ > pid; exec sleep 904'"
+    )
+    path = deck.project / "pid"
+    daemon = int(until(lambda: path.exists() and path.read_text()))
+    deck.until_pane("shell", status="idle")
+    with pytest.raises(Refused, match="jobs in the background"):
+        deck.call("pane.close", pane="shell")
+    deck.call("pane.close", pane="shell", force=True)
+    until(lambda: not is_running(daemon))
 
 
 def test_a_wait_sees_text_that_only_flew_past(deck):
