@@ -8,11 +8,13 @@ import asyncio
 import math
 import time
 from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from flockdeck.agents import typist
 from flockdeck.agents.programs import Programs
-from flockdeck.agents.status import STARTING_SECONDS
+from flockdeck.agents.status import BLANK_SECONDS, STARTING_SECONDS
 from flockdeck.client.errors import Failure
 from flockdeck.client.text import as_lines
 from flockdeck.protocol.agents import Receipt, State
@@ -25,18 +27,22 @@ from flockdeck.workspace.workspace import Workspace
 MAX_PROMPTS = 100  # a pane
 MAX_RECEIPTS = 1000
 QUIET_SECONDS = 3.0  # after the user's last key
+WARM_SECONDS = 1.0
 ROUTE_SECONDS = 30.0
 
 _STARTING, _WORKING, _TYPING = "it is starting", "it is working", "the user is typing there"
-_UNKNOWN = "its status is unknown"
+_UNKNOWN, _BUSY = "its status is unknown", "it is in line"
 #: How long a sender waits out an obstacle that may pass, before it is told that its prompt is held.
-_PATIENCE = {"": 60, _STARTING: 60, _WORKING: 5, _TYPING: 5, _UNKNOWN: 3}
+_PATIENCE = {"": 60, _STARTING: 60, _WORKING: 5, _TYPING: 5, _UNKNOWN: 3, _BUSY: 15}
 
 
 class Courier:
     def __init__(self, workspace: Workspace, programs: Programs) -> None:
         self.workspace, self.programs = workspace, programs
         self._draining: set[Pane] = set()
+        #: Panes that something is being delivered to, and whether the deck is about to go.
+        self._busy: set[Pane] = set()
+        self._closing = False
         self._receipts: OrderedDict[str, Receipt] = OrderedDict()
         #: Agents that wait for a prompt on a route of their own.
         self._listening: dict[Pane, asyncio.Future[str]] = {}
@@ -53,7 +59,7 @@ class Courier:
         def settled() -> bool:
             if prompt.state != "held" or prompt.id in self._receipts:
                 return prompt.id in self._receipts
-            return time.monotonic() - began >= _PATIENCE.get(self._obstacle(pane, prompt), 0)
+            return time.monotonic() - began >= _PATIENCE.get(self.obstacle(pane, prompt), 0)
 
         while not await until(pane, settled, 1):
             pass
@@ -97,16 +103,18 @@ class Courier:
         return where(state=state, reason=self.reason(pane, prompt))
 
     def reason(self, pane: Pane, prompt: Prompt) -> str:
-        return prompt.reason or self._obstacle(pane, prompt) or "it is on its way"
+        return prompt.reason or self.obstacle(pane, prompt) or "it is on its way"
 
     # Holding them
 
-    def _obstacle(self, pane: Pane, prompt: Prompt) -> str:
+    def obstacle(self, pane: Pane, prompt: Prompt) -> str:
         verdict, now = pane.verdict, time.time()
         if not pane.running:
             return "it has exited"
         if pane.status == "waiting" or verdict.menu:
             return "a dialog is open"
+        if self._closing or (pane in self._busy and prompt.state == "held"):
+            return _BUSY
         if prompt.force:
             return ""
         if not verdict.agent:  # a shell would run it
@@ -128,6 +136,10 @@ class Courier:
             return "it holds a draft"
         if not verdict.ready:
             return _STARTING if now - pane.started < STARTING_SECONDS else "its input box is hidden"
+        # Some draw their box a moment before they read it. One that never rests is not waited for.
+        warming = now - pane.printed < WARM_SECONDS and now - pane.since < 5 * WARM_SECONDS
+        if warming and pane.turn_began < pane.started > now - BLANK_SECONDS:
+            return _STARTING
         return _TYPING if now - pane.typed < QUIET_SECONDS else ""
 
     def drain(self, pane: Pane) -> None:
@@ -141,14 +153,14 @@ class Courier:
             return [prompt for prompt in pane.record.prompts if is_open and prompt.state == "held"]
 
         def free() -> Prompt | None:
-            return next((prompt for prompt in held() if not self._obstacle(pane, prompt)), None)
+            return next((prompt for prompt in held() if not self.obstacle(pane, prompt)), None)
 
         try:
             for prompt in pane.record.prompts:
-                if prompt.state == "going":
+                if prompt.state == "going":  # and not by us, who have only just begun
                     await self._fail(pane, prompt, "the deck stopped while it was being delivered")
             while held():
-                await until(pane, lambda: not held() or bool(free()), QUIET_SECONDS)
+                await until(pane, lambda: not held() or bool(free()), WARM_SECONDS)
                 if prompt_now := free():
                     await self._deliver(pane, prompt_now)
         finally:
@@ -157,31 +169,54 @@ class Courier:
     # Delivering them
 
     async def _deliver(self, pane: Pane, prompt: Prompt) -> None:
-        prompt.state = "going"
-        await self._changed(pane)
-        pane.look()
-        if self._obstacle(pane, prompt):
-            prompt.state = "held"
+        with self.turn_of(pane, prompt):
             await self._changed(pane)
-            return
-        # These would be commands to the agent's program, which can run anything unasked.
-        is_command = prompt.by and prompt.text.lstrip().startswith(("/", "!"))
-        text = f"From {prompt.by}: {prompt.text}" if is_command else prompt.text
+            try:
+                observed = await self.attempt(pane, prompt)
+            except Failure as failure:
+                if failure.code == "busy":
+                    prompt.state = "held"
+                    await self._changed(pane)
+                else:
+                    await self._fail(pane, prompt, failure.message)
+                return
+            pane.record.prompts.remove(prompt)
+            self._issue(pane, prompt, "observed" if observed else "typed")
+            await self._changed(pane)
+
+    @contextmanager
+    def turn_of(self, pane: Pane, prompt: Prompt) -> Iterator[None]:
+        """While this lasts, no other prompt goes to the pane, and the deck does not stop."""
+        prompt.state = "going"
+        self._busy.add(pane)
         try:
-            if self._has_route(pane, prompt):
-                observed = await self._hand_over(pane, text)
-            else:
-                observed = await typist.submit(pane, text)
-        except Failure as failure:
-            await self._fail(pane, prompt, failure.message)
-            return
-        pane.record.prompts.remove(prompt)
-        self._issue(pane, prompt, "observed" if observed else "typed")
-        await self._changed(pane)
+            yield
+        finally:
+            self._busy.discard(pane)
+            pane.tell_watchers()
+
+    async def attempt(
+        self, pane: Pane, prompt: Prompt, wanted: Callable[[], bool] = lambda: True
+    ) -> bool:
+        """Now or never. It fails as `busy` if nothing was sent. True if a turn was seen to begin."""
+        pane.look()
+        if obstacle := self.obstacle(pane, prompt) or ("" if wanted() else "it was called off"):
+            raise Failure("busy", obstacle)
+        is_command = prompt.by and typist.is_command(prompt.text)
+        text = f"From {prompt.by}: {prompt.text}" if is_command else prompt.text
+        if self._has_route(pane, prompt):
+            return await self._hand_over(pane, text)
+        return await typist.submit(pane, text, wanted)
+
+    async def settle(self) -> None:
+        """Begin no more, and let those that have begun get to their Enter."""
+        self._closing = True
+        for pane in list(self._busy):
+            await until(pane, partial(self._busy.isdisjoint, [pane]), typist.REACT_SECONDS)
 
     def _has_route(self, pane: Pane, prompt: Prompt) -> bool:
         record = pane.record
-        if prompt.force or prompt.text.lstrip().startswith(("/", "!")) or not record.resumable:
+        if prompt.force or typist.is_command(prompt.text) or not record.resumable:
             return False
         # A queue takes seconds, and stands still after an interruption: it is for passing a draft.
         ended_well = pane.hooked is not None and pane.hooked.event == "Stop"
@@ -197,7 +232,9 @@ class Courier:
             if complaint := await self.programs.run(record, arguments or []):
                 raise Failure("undelivered", complaint)
         if not await until(pane, lambda: pane.turns > turns, ROUTE_SECONDS):
-            raise Failure("undelivered", "it was handed over, but no turn has begun")
+            raise Failure(
+                "undelivered", "it was handed over, but no turn has begun", typist.ENTERED
+            )
         return True
 
     async def next_for(self, pane: Pane) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 
 from flockdeck.client.errors import Failure
 from flockdeck.questions.queue import stale, tidy
@@ -13,13 +14,20 @@ from flockdeck.workspace.waiting import until
 SETTLE_SECONDS = 0.3  # some agents take an Enter that comes sooner for a part of the paste
 DEAF_SECONDS = 0.5  # and ignore keys for a moment after they open a dialog
 REACT_SECONDS = 5.0
+#: The details of a failure after which the agent may have the text all the same.
+ENTERED = {"entered": True}
 
 
 def press(pane: Pane, label: str) -> None:
     pane.write(encode_key(Key.parse(label), pane.screen))
 
 
-async def submit(pane: Pane, text: str) -> bool:
+def is_command(text: str) -> bool:
+    """To the agent's program, which can run anything unasked."""
+    return text.lstrip().startswith(("/", "!"))
+
+
+async def submit(pane: Pane, text: str, wanted: Callable[[], bool]) -> bool:
     """Paste, pause, look again, Enter. False if the pane has no way to show that it took it."""
     began, status = time.time(), pane.status
     can_tell = bool(pane.verdict.agent) and status not in ("unknown", "working")
@@ -30,9 +38,12 @@ async def submit(pane: Pane, text: str) -> bool:
             raise Failure("undelivered", "a dialog opened, so it was pasted but not entered")
         if pane.typed > began:
             raise Failure("undelivered", "the user typed there, so it was pasted but not entered")
+        if not wanted():
+            raise Failure("undelivered", "it was called off, so it was pasted but not entered")
 
     def in_box() -> bool:
-        return pane.verdict.draft or not pane.verdict.ready
+        # A command's list of completions may cover the box. Other text has to be seen there.
+        return pane.verdict.draft or (is_command(text) and not pane.verdict.ready)
 
     pane.write(encode_paste(text, pane.screen))
     if can_tell:  # the pause counts from when it has read the paste, which on a busy host is later
@@ -53,7 +64,7 @@ async def submit(pane: Pane, text: str) -> bool:
         check()
         press(pane, "enter")  # the first was taken for a new line; a second cannot send it twice
     if not await until(pane, taken, REACT_SECONDS):
-        raise Failure("undelivered", "it was typed and entered, but no turn has begun")
+        raise Failure("undelivered", "it was typed and entered, but no turn has begun", ENTERED)
     await until(pane, lambda: pane.turns > turns, SETTLE_SECONDS)
     return True
 

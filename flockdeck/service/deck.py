@@ -68,7 +68,7 @@ class Deck:
         self.questions = Queue(self.bus)
         self.conversations = Conversations(self.workspace, self.programs)
         self._consents = Consents(self.workspace, self.programs, self.questions)
-        courier = Courier(self.workspace, self.programs)
+        courier = self.courier = Courier(self.workspace, self.programs)
         caps = Caps(self.workspace, self.programs, self.config)
         self.registry.add(
             DeckHandlers(self),
@@ -117,6 +117,7 @@ class Deck:
         watching = asyncio.create_task(watch(self.config, self.bus, self._stopping))
 
         await self._stopping.wait()
+        await self.courier.settle()
         await server.stop_accepting()
         await workspace.changing.acquire()
         for project in workspace.projects.values():
