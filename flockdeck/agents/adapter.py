@@ -2,6 +2,7 @@
 
 import importlib
 import json
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -18,18 +19,20 @@ class Setting(NamedTuple):
     """What an adapter is given to work with."""
 
     record: PaneRecord
-    #: The pane's environment, and the words that the user's config gives the program.
+    #: The pane's environment, and a folder for the adapter's own lasting files.
     env: dict[str, str]
-    words: list[str]
-    #: A folder for its own lasting files.
     folder: Path
+    #: The words that the user's config gives the program.
+    words: Sequence[str] = ()
     #: A shell command that hands an event to the deck.
-    hook: str
-    briefing: str
+    hook: str = ""
+    brief: Callable[[PaneRecord], str] = str
+    #: The command of our MCP server, if it is to be offered.
+    mcp: tuple[str, ...] = ()
     #: The commands that the user has approved ahead, if any.
-    approved: tuple[str, ...]
+    approved: tuple[str, ...] = ()
     #: The user has extended the project's trust to its worktrees, and this pane is in one.
-    inherits_trust: bool
+    inherits_trust: bool = False
 
     def home(self, variable: str, default: str) -> Path:
         return Path(self.env.get(variable) or Path(self.env.get("HOME", "/"), default))

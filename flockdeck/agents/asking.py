@@ -1,6 +1,7 @@
 """Each agent that waits or is blocked has one question in the queue."""
 
 import time
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -37,6 +38,8 @@ class Asker:
     ) -> None:
         self.workspace, self.config, self.queue = workspace, config, queue
         self.courier, self.caps = courier, caps
+        #: More ways on for an agent at its usage limit, by their labels.
+        self.ways_on: Callable[[Pane], dict[str, Callable[[], Awaitable[object]]]] = lambda _: {}
         self._asked: dict[str, _Asked] = {}
         workspace.bus.listeners.add(self._on_event)
 
@@ -63,6 +66,7 @@ class Asker:
             self._ask(pane, gist, menu.text or verdict.reason, options, deed)
         elif pane.status == "blocked" and pane.record.dealt_with != pane.since:
             labels = [_GO_ON, *([_AT_RESET] if verdict.until else []), _LEAVE]
+            labels += self.ways_on(pane) if verdict.limited else ()
             self._ask(pane, gist, verdict.reason, numbered(*labels), partial(self._unblock, pane))
             if verdict.until and self.config.settings.resume_after_limit:
                 pane.record.dealt_with = pane.since
@@ -94,6 +98,8 @@ class Asker:
             await self.courier.send(pane, Prompt(text=text))
 
     async def _unblock(self, pane: Pane, option: Option, text: str) -> None:
+        if way_on := self.ways_on(pane).get(option.label):
+            await way_on()
         pane.record.dealt_with = pane.since
         await self._cancel_resume(pane)
         if option.label == _AT_RESET and pane.verdict.until:
@@ -123,7 +129,8 @@ class Asker:
         asked = self._asked.get(pane.id)
         if not (question := asked and self.queue.get(asked.id)):
             raise Failure("stale", f"{pane.record.name} is asking nothing; it is {pane.status}")
-        if not (caller.is_user or question.kind == "question"):
+        kinds = ("question", "permission") if caller.approves else ("question",)
+        if not (caller.is_user or question.kind in kinds):
             raise Failure("forbidden", f"only the user can answer what {pane.record.name} asks")
         if request.expect and request.expect != question.id:
             words = "".join(tidy(request.expect).split())

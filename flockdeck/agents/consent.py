@@ -24,16 +24,23 @@ if TYPE_CHECKING:
 TEAM_COMMANDS = tuple(
     f"flockdeck {command}"
     for command in (
-        *("spawn", "team", "close", "agents", "notify"),
-        *("pane list", "pane read", "pane wait", "pane prompt"),
+        *("spawn", "team", "close", "agents", "notify", "peer-name"),
+        *("msg", "inbox", "task", "baton", "ping", "dispatch"),
+        *("pane list", "pane read", "pane wait", "pane prompt", "pane explain"),
     )
+)
+#: The same, as MCP tools.
+_TEAM_TOOL = re.compile(
+    r"(mcp__flockdeck__|flockdeck_)"
+    r"((team|mail|task|baton)_\w+|deck_notify|pane_(list|read|wait|prompt|explain|conversation))"
 )
 # Words that a shell passes on and does nothing else with.
 _INERT = re.compile(r"""(?: ++(?:[\w@%+=:,./-]|'[^']*+'|"[^"$`\\!]*+")++)*+ *+""")
 
 _ASKED = (
     "So that a team here can work unattended, flockdeck can:\n"
-    f"- approve these commands for its agents: {', '.join(TEAM_COMMANDS)}. They then run outside"
+    "- approve these `flockdeck` commands, and their MCP tools, for its agents: "
+    f"{', '.join(TEAM_COMMANDS).replace('flockdeck ', '')}. They then run outside"
     " Codex's sandbox, and an agent can start helpers without asking;\n"
     "- have an agent that trusts this folder trust its git worktrees too.\n"
     "No agent's settings are changed. `flockdeck project consent` changes your answer."
@@ -51,6 +58,10 @@ def covers(approved: tuple[str, ...], command: str) -> bool:
     return any(
         command.startswith(start) and _INERT.fullmatch(command, len(start)) for start in approved
     )
+
+
+def covers_tool(approved: tuple[str, ...], tool: str) -> bool:
+    return bool(approved and _TEAM_TOOL.fullmatch(tool))
 
 
 class Consents:

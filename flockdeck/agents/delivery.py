@@ -198,7 +198,7 @@ class Courier:
     async def attempt(
         self, pane: Pane, prompt: Prompt, wanted: Callable[[], bool] = lambda: True
     ) -> bool:
-        """Now or never. It fails as `busy` if nothing was sent. True if a turn was seen to begin."""
+        """Now or never. It fails as `busy` if nothing was sent. True if a turn began."""
         pane.look()
         if obstacle := self.obstacle(pane, prompt) or ("" if wanted() else "it was called off"):
             raise Failure("busy", obstacle)

@@ -1,14 +1,15 @@
 """What agents' hooks tell us, and what we tell them."""
 
 import contextlib
-import re
+from collections.abc import Awaitable, Callable
 
+from flockdeck.agents import memory
 from flockdeck.agents.adapter import Json
-from flockdeck.agents.consent import covers
+from flockdeck.agents.consent import covers, covers_tool
 from flockdeck.agents.conversations import Conversations
 from flockdeck.agents.delivery import Courier
 from flockdeck.agents.programs import Programs
-from flockdeck.agents.transcript import describe_call
+from flockdeck.agents.transcript import SESSION, describe_call
 from flockdeck.protocol.agents import AgentHook, AgentListen
 from flockdeck.protocol.panes import Status
 from flockdeck.protocol.registry import Caller, handler
@@ -17,7 +18,7 @@ from flockdeck.workspace.verdict import Hooked
 from flockdeck.workspace.workspace import Workspace
 
 _PROMPTS = ("UserPromptSubmit", "BeforeAgent")
-_TOOLS = ("PreToolUse", "PostToolUse", "AfterTool")
+_TOOLS = ("PostToolUse", "AfterTool")
 _IMPLIES: dict[str, Status] = {
     **dict.fromkeys(_PROMPTS + _TOOLS, "working"),
     **dict.fromkeys(("PermissionRequest", "ToolPermission", "permission_prompt"), "waiting"),
@@ -26,15 +27,20 @@ _IMPLIES: dict[str, Status] = {
 }
 _QUESTION_TOOLS = ("AskUserQuestion", "question")
 _SHELL_TOOLS = ("Bash", "bash")
-_SESSION = re.compile(r"\w[\w-]{0,99}", re.ASCII)  # it goes into commands and file names
 
 
 class Hooks:
     def __init__(
-        self, workspace: Workspace, programs: Programs, stored: Conversations, courier: Courier
+        self,
+        workspace: Workspace,
+        programs: Programs,
+        stored: Conversations,
+        courier: Courier,
+        news: Callable[[Pane, str], Awaitable[str]],
     ) -> None:
+        """`news` gives what an agent should hear after that tool call, or with none, a prompt."""
         self.workspace, self.programs = workspace, programs
-        self._conversations, self._courier = stored, courier
+        self._conversations, self._courier, self._news = stored, courier, news
         #: Launches whose conversation holds the briefing, by pane.
         self._briefed: dict[str, int] = {}
 
@@ -62,12 +68,31 @@ class Hooks:
                 self._conversations.note_usage(pane, usage)
         if name == "PermissionRequest" and self._is_approved(pane, event):
             return _reply(name, decision={"behavior": "allow"})
+        if name in ("PreToolUse", "BeforeTool"):
+            return self._guard(pane, name, event)
         if not event.get("agent_id"):  # a subagent's
             self._note_session(pane, name, event)
         self._note_status(pane, name, event, request.time)
         self._conversations.refresh_soon(pane)
-        briefing = self._briefing(pane, name, event)
-        return _reply(name, additionalContext=briefing) if briefing else None
+        texts, tool = [self._briefing(pane, name, event)], str(event.get("tool_name") or "")
+        if not event.get("agent_id") and (name in _PROMPTS or (name in _TOOLS and tool)):
+            call = tool and describe_call(tool, event.get("tool_input"))
+            texts.append(await self._news(pane, call))
+        text = "\n".join(filter(None, texts))
+        return _reply(name, additionalContext=text) if text else None
+
+    def _guard(self, pane: Pane, name: str, event: Json) -> Json | None:
+        above = [p.record for p in self.workspace.ancestors(pane) if p.is_agent]
+        known = (record for record in above if record.agent in self.programs.catalog)
+        homes = {str(self.programs.setting(r).home("CLAUDE_CONFIG_DIR", ".claude")) for r in known}
+        tool, given = str(event.get("tool_name")), event.get("tool_input")
+        if not (
+            above and isinstance(given, dict) and memory.would_write(homes, pane.cwd, tool, given)
+        ):
+            return None
+        if name == "BeforeTool":
+            return {"decision": "deny", "reason": memory.REFUSAL}
+        return _reply(name, permissionDecision="deny", permissionDecisionReason=memory.REFUSAL)
 
     def _briefing(self, pane: Pane, name: str, event: Json) -> str:
         if name == "SessionStart" or (name == "PreCompress" and event.get("trigger") == "manual"):
@@ -82,15 +107,14 @@ class Hooks:
     def _is_approved(self, pane: Pane, event: Json) -> bool:
         given = event.get("tool_input")
         command = given.get("command") if isinstance(given, dict) else None
-        return (
-            event.get("tool_name") in _SHELL_TOOLS
-            and isinstance(command, str)
-            and covers(self.programs.approved(pane.record), command)
-        )
+        approved, tool = self.programs.approved(pane.record), str(event.get("tool_name"))
+        if tool in _SHELL_TOOLS:
+            return isinstance(command, str) and covers(approved, command)
+        return covers_tool(approved, tool)
 
     def _note_session(self, pane: Pane, name: str, event: Json) -> None:
         record, session = pane.record, str(event.get("session_id") or "")
-        if name not in ("SessionStart", *_PROMPTS) or not _SESSION.fullmatch(session):
+        if name not in ("SessionStart", *_PROMPTS) or not SESSION.fullmatch(session):
             return
         # One that has had no prompt cannot be resumed.
         has_turns = name in _PROMPTS or event.get("source") in ("resume", "compact")

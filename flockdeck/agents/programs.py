@@ -1,12 +1,13 @@
 """What runs in a pane, and what it is doing: the workspace's two questions, answered."""
 
+import importlib.util
 import shlex
 import time
 import uuid
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from flockdeck.agents import command, entries, limits, status
+from flockdeck.agents import command, entries, limits, roles, status
 from flockdeck.agents.adapter import Adapter, Setting, Wiring, adapter_named
 from flockdeck.agents.consent import TEAM_COMMANDS
 from flockdeck.client.errors import Failure
@@ -22,17 +23,20 @@ from flockdeck.workspace.pane import Pane
 from flockdeck.workspace.records import PaneRecord, Project, Prompt, Run
 from flockdeck.workspace.verdict import Verdict
 
+MAX_TASK = 4000  # characters of it that are kept, for briefings and batons
 TASK_SECONDS = 10.0  # an agent may show its empty prompt this long before it takes up its task
 
 
 class Programs:
-    def __init__(
-        self, config: Config, environment: Environment, run: Run, brief: Callable[[PaneRecord], str]
-    ) -> None:
-        self._config, self._environment, self._run, self.brief = config, environment, run, brief
+    def __init__(self, config: Config, environment: Environment, run: Run) -> None:
+        self._config, self.environment, self._run = config, environment, run
+        #: The team's layer gives the words.
+        self.brief: Callable[[PaneRecord], str] = lambda _: ""
         self.projects: Mapping[str, Project] = {}
         self._paths = Paths()
         self._catalog = config.follow(entries.load_catalog)
+        self._roles = config.follow(roles.load_roles)
+        self._has_mcp = importlib.util.find_spec("mcp") is not None
         for agent in self.catalog.values():
             adapter_named(agent.adapter)  # import them now, not while the user types
 
@@ -40,8 +44,12 @@ class Programs:
     def catalog(self) -> entries.Catalog:
         return self._catalog.value
 
+    @property
+    def roles(self) -> roles.Roles:
+        return self._roles.value
+
     def is_installed(self, agent: Agent) -> bool:
-        return bool(entries.locate(agent, self._environment.search_path))
+        return bool(entries.locate(agent, self.environment.search_path))
 
     def default_agent(self) -> str:
         """`-agent`'s, the config's, or the first that is installed."""
@@ -75,11 +83,12 @@ class Programs:
         extends_trust = bool(self.projects[record.project].extends_trust)
         return Setting(
             record,
-            env=self._environment.shared | agent.env | record.env,
+            env=self.environment.shared | agent.env | record.env,
             words=command.fill([*agent.command, *agent.args], {}),
             folder=Path(self._paths.state, "agents", agent.adapter or ""),
             hook=shlex.join([self._paths.hook, agent.adapter or ""]),
-            briefing=self.brief(record),
+            brief=self.brief,
+            mcp=(f"{self._paths.bin}/flockdeck", "mcp") if self._has_mcp and agent.mcp else (),
             approved=self.approved(record),
             inherits_trust=extends_trust and is_worktree_of(record.cwd, record.project),
         )
@@ -89,10 +98,10 @@ class Programs:
             if prompt or record.model or record.thinking or record.max_turns or record.max_time:
                 message = "a prompt, a model, a thinking level or a cap needs an agent; add --agent"
                 raise Failure("usage", message)
-            shell = self._config.settings.shell or [self._environment.shell]
+            shell = self._config.settings.shell or [self.environment.shell]
             return Launch(record.command or shell, {})
-        agent = self.usable(record.agent)
-        self._check(agent, record, prompt)
+        agent = self.check(record, prompt)
+        record.task = record.task[:MAX_TASK]
         if not record.resumable:
             has_ids = agent.adapter or entries.uses(agent, "new")
             record.session, record.transcript = str(uuid.uuid4()) if has_ids else None, None
@@ -121,7 +130,15 @@ class Programs:
             TASK_SECONDS if prompt and command.WIRING in agent.command else 0.0,
         )
 
-    def _check(self, agent: Agent, record: PaneRecord, prompt: str) -> None:
+    def check_recordable(self, record: PaneRecord) -> None:
+        if type(self.adapter(record)).transcript is Adapter.transcript:
+            what = record.agent or record.name
+            raise Failure("usage", f"{what} stores no conversation that flockdeck can record")
+
+    def check(self, record: PaneRecord, prompt: str) -> Agent:
+        agent = self.usable(record.agent or "")
+        if record.recording:
+            self.check_recordable(record)
         if record.model:
             entries.check_model(agent, record.model)
         if record.thinking:
@@ -129,6 +146,7 @@ class Programs:
         if prompt and not (entries.takes_task(agent) or agent.rules):
             message = f"{agent.name} cannot take a task; put {{prompt}} in its command"
             raise Failure("usage", message)
+        return agent
 
     def _wire(self, agent: Agent, record: PaneRecord) -> Wiring:
         if command.WIRING not in agent.command:

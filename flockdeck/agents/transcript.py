@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import re
+from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -10,14 +12,18 @@ from flockdeck.client.text import as_lines, one_line
 from flockdeck.protocol.agents import Message, Usage
 
 MAX_ENTRY = 8 << 20
+SESSION = re.compile(r"\w[\w-]{0,99}", re.ASCII)  # it goes into commands and file names
+
+Json = dict[str, Any]
 
 
 class Tokens(NamedTuple):
-    """Of one request. The cached are among the input."""
+    """Of one request. The cached, and those put in the cache, are among the input."""
 
     input: int
     cached: int
     output: int
+    created: int = 0
 
 
 class Stored(NamedTuple):
@@ -37,6 +43,7 @@ class Transcript:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lines = cache(_lines)
+        self._in_detail = False
         self.forget()
 
     def forget(self) -> None:
@@ -44,7 +51,13 @@ class Transcript:
         self.messages: dict[object, Message] = {}
         self.tokens: dict[object, Tokens] = {}
         self.usage = Usage()
-        self._offset = 0
+        self._offset = self.unreadable = 0
+        #: What is known of the entry being taken: its time, folder, branch, version and model.
+        self.where: Json = {"time": "1970-01-01T00:00:00.000Z"}
+        self._events: dict[object, Json] = {}
+        #: The event that carries each request's tokens, and the last that could.
+        self._carriers: dict[object, Json] = {}
+        self._reply: Json | None = None
 
     def take(self, entry: Any) -> None:
         raise NotImplementedError
@@ -62,8 +75,12 @@ class Transcript:
                 if line.endswith(b"\n"):
                     self._offset = file.tell()
                     # The format is the vendor's to change: pass over what we do not understand.
-                    with contextlib.suppress(LookupError, TypeError, ValueError, AttributeError):
+                    try:
                         self.take_line(b"" if too_long else line)
+                    except (ValueError, RecursionError):
+                        self.unreadable += 1
+                    except (LookupError, TypeError, AttributeError):
+                        pass
                 too_long = not line.endswith(b"\n")
 
     def read(self) -> Stored:
@@ -72,18 +89,71 @@ class Transcript:
         usage = self.usage.model_copy()
         if spent := [tokens for tokens in self.tokens.values() if any(tokens)]:
             totals = map(sum, zip(*spent, strict=True))
-            usage.input_tokens, usage.cached_tokens, usage.output_tokens = totals
+            usage.input_tokens, usage.cached_tokens, usage.output_tokens, _ = totals
             usage.context_tokens = spent[-1].input + spent[-1].output
         messages = tuple(self.messages.values())
         lines = [line for m in messages for line in self._lines(m.role, m.text)]
         return Stored(messages, usage, lines)
 
-    def say(self, key: object, role: Literal["user", "agent"], text: str) -> None:
+    def events(self) -> list[Json]:
+        """All of it, with tools' input and output, which a pane's own reader does not hold."""
+        if not self._in_detail:
+            self._in_detail = True
+            self.forget()
+        self.catch_up()
+        return list(self._events.values())
+
+    # What adapters say as they take an entry
+
+    def at(self, when: str | float | None, **where: object) -> None:
+        """`when` is ISO 8601, or milliseconds since 1970."""
+        if self._in_detail:
+            self.where |= {name: value for name, value in where.items() if value}
+        if self._in_detail and when:
+            time = (
+                datetime.fromisoformat(when).astimezone(UTC)
+                if isinstance(when, str)
+                else datetime.fromtimestamp(when / 1000, UTC)
+            )
+            self.where["time"] = time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+    def note(self, key: object, kind: str, **fields: object) -> None:
+        if not self._in_detail:
+            return
+        is_reply = kind in ("assistant_message", "tool_call")
+        where = {k: v for k, v in self.where.items() if is_reply or k != "model"}
+        event = self._events.setdefault((kind, key), {"type": kind} | where)
+        event |= {name: value for name, value in fields.items() if value is not None}
+        self._reply = event if is_reply else self._reply
+
+    def say(self, key: object, role: Literal["user", "agent"], text: str, **more: object) -> None:
         if text.strip():
             self.messages[key] = Message(role=role, text=text)
+            self.note(
+                key, "user_prompt" if role == "user" else "assistant_message", text=text, **more
+            )
 
-    def use(self, key: object, tool: str, arguments: object) -> None:
+    def use(self, key: str, tool: str, arguments: object, **more: object) -> None:
         self.messages[key] = Message(role="tool", text=describe_call(tool, arguments))
+        self.note(key, "tool_call", tool=tool, toolUseId=key, input=arguments, **more)
+
+    def result(self, key: str, output: object, failed: bool, interrupted: bool = False) -> None:
+        tool = self._events.get(("tool_call", key), {}).get("tool")
+        flags = {"isError": failed or None, "interrupted": interrupted or None}
+        self.note(key, "tool_result", tool=tool, toolUseId=key, output=output, **flags)
+
+    def spend(self, key: object, tokens: Tokens) -> None:
+        """After the reply that they were for."""
+        self.tokens[key] = tokens
+        if self._reply is not None and "usage" not in self._reply:
+            self._carriers.setdefault(key, self._reply)
+        if key in self._carriers:
+            self._carriers[key]["usage"] = {
+                "inputTokens": tokens.input - tokens.cached - tokens.created,
+                "outputTokens": tokens.output,
+                "cacheCreationInputTokens": tokens.created,
+                "cacheReadInputTokens": tokens.cached,
+            }
 
 
 def _lines(role: str, text: str) -> list[str]:

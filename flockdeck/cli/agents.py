@@ -1,12 +1,18 @@
-"""`flockdeck agents`, which needs no deck."""
+"""`flockdeck agents` and `flockdeck effort`, which need no deck."""
 
 from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
 
 from flockdeck.agents import entries
+from flockdeck.agents.roles import load_roles
 from flockdeck.cli.calls import Json, show, table
+from flockdeck.cli.config import change_setting
 from flockdeck.cli.syntax import Commands
-from flockdeck.client.errors import warn
+from flockdeck.client.errors import Failure, warn
 from flockdeck.client.paths import Paths
+from flockdeck.config.files import plain
 from flockdeck.config.live import Config
 
 app = Commands()
@@ -14,9 +20,10 @@ app = Commands()
 
 @app.add("agents")
 def agents(as_json: Json = False) -> None:
-    """List the agents and models that can be started, and which are installed."""
+    """List the agents and models that can be started, which are installed, and the roles."""
     config = Config(Path(Paths().config))
     catalog = config.follow(entries.load_catalog).value
+    roles = config.follow(load_roles).value
     for problem in config.problems:
         warn(problem)
     data, rows = [], [("ID", "NAME", "MODELS", "TESTED", "INSTALLED")]
@@ -29,4 +36,22 @@ def agents(as_json: Json = False) -> None:
         )
         state = "yes" if path else f"no: {entries.how_to_get(agent)}"
         rows.append((name, agent.name, ", ".join(models) or "-", agent.tested or "untested", state))
-    show(as_json, data, table(rows))
+    jobs = [
+        (name, " ".join(filter(None, (role.agent, role.model))) or None, role.description)
+        for name, role in roles.items()
+    ]
+    show(as_json, data, [*table(rows), "", *table([("ROLE", "AGENT", "JOB"), *jobs])])
+
+
+@app.add("effort")
+def effort(
+    level: Annotated[str | None, Argument(metavar="[max|balance|low]")] = None,
+    as_json: Json = False,
+) -> None:
+    """Show or set how freely managers are told to spend on their helpers."""
+    if level is not None:
+        if plain(level) not in ("max", "balance", "low"):
+            raise Failure("usage", "the effort is max, balance or low")
+        change_setting("effort", plain(level))
+    level = Config(Path(Paths().config)).settings.effort
+    show(as_json, level, [level])

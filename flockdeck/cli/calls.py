@@ -1,7 +1,9 @@
 """What every command does: call an operation, and print the result for a person or a program."""
 
+import codecs
 import json
 import re
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Annotated
@@ -13,7 +15,7 @@ from flockdeck.cli.syntax import Context
 from flockdeck.client import connection
 from flockdeck.client.errors import Failure
 from flockdeck.client.paths import Paths
-from flockdeck.client.text import one_line
+from flockdeck.client.text import as_lines, one_line
 from flockdeck.protocol.client import Client
 from flockdeck.protocol.operation import Operation, Result
 
@@ -24,6 +26,7 @@ RequestId = Annotated[
     str | None, Option(metavar="ID", help="The same id again returns the first result.")
 ]
 Force = Annotated[bool, Option("--force", help="Even if it is still working.")]
+Words = Annotated[list[str], Argument(metavar="TEXT...")]
 OptionName = Annotated[str, Argument(metavar="OPTION", help="Its number, or its label's start.")]
 AnswerText = Annotated[str, Option(metavar="ANSWER", help="What to say after choosing it.")]
 
@@ -74,6 +77,23 @@ def call_across_restarts(request: Callable[[], Operation[Result]]) -> Result:
         except Failure as failure:
             if failure.code != "disconnected":
                 raise
+
+
+def written(words: list[str], limit: int) -> str:
+    """The words, or for `-`, standard input: enough of it for the operation to judge its size."""
+    if words != ["-"]:
+        return " ".join(words)
+    data = sys.stdin.buffer.read(2 * limit + 8)
+    try:
+        text = codecs.getincrementaldecoder("utf-8-sig")().decode(data, len(data) <= 2 * limit)
+    except UnicodeDecodeError:
+        raise Failure("usage", "standard input is not UTF-8; convert it first") from None
+    return text.replace("\r\n", "\n").removesuffix("\n")
+
+
+def indented(text: str) -> list[str]:
+    """Someone else's lines, so that none can pass for one of ours."""
+    return [f"    {line}".rstrip() for line in as_lines(text).split("\n")]
 
 
 def show(as_json: bool, data: object, lines: Iterable[str] = ()) -> None:

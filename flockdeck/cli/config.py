@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Context
 
 from flockdeck.agents.entries import load_catalog
+from flockdeck.agents.roles import load_roles
 from flockdeck.cli.calls import Json, agent_names, call, show
 from flockdeck.cli.syntax import Commands
 from flockdeck.client.errors import Failure, warn
@@ -39,7 +40,7 @@ def _whole_config() -> Config:
     from flockdeck.ui.keymap import load_keymap  # slow, so only when it is needed
 
     config = Config(Path(Paths().config))
-    for load in (load_catalog, load_theme, load_keymap):
+    for load in (load_catalog, load_roles, load_theme, load_keymap):
         config.follow(load)
     return config
 
@@ -50,7 +51,7 @@ def _values() -> dict[str, Any]:
         raise config.errors[0]
     values = config.settings.model_dump(mode="json", include=set(Settings.model_fields))
     given = config.settings.model_dump(mode="json", exclude_unset=True)
-    return values | {"agents": given.get("agents", {})}
+    return values | {table: given.get(table, {}) for table in ("agents", "roles")}
 
 
 @app.add("list")
@@ -95,7 +96,11 @@ def unset(key: Key, as_json: Json = False) -> None:
 
 
 def _change(key: str, value: Any, as_json: bool) -> None:
-    key = key.strip()
+    change_setting(key.strip(), value)
+    show(as_json, {"key": key.strip(), "value": value})
+
+
+def change_setting(key: str, value: Any) -> None:
     try:
         call(ConfigSet(key=key, value=value))  # so that it is in force when we return
     except Failure as failure:
@@ -103,7 +108,6 @@ def _change(key: str, value: Any, as_json: bool) -> None:
             raise
         config = _whole_config()
         write_settings(config.folder, config.check(key, value))
-    show(as_json, {"key": key, "value": value})
 
 
 @app.add("check")

@@ -9,10 +9,9 @@ from typing import Annotated, Any
 import typer
 from pydantic import ValidationError
 from typer import Option
-from typer.core import TyperGroup
 
 from flockdeck import __version__
-from flockdeck.cli.syntax import Commands, Context, normalise
+from flockdeck.cli.syntax import Commands, Context, Group
 from flockdeck.client.errors import Failure, report
 from flockdeck.client.paths import Paths
 from flockdeck.client.start import COMPLETE, Options, start
@@ -26,6 +25,18 @@ COMMANDS = {
     "spawn": "team",
     "team": "team",
     "close": "team",
+    "peer-name": "team",
+    "msg": "mail",
+    "inbox": "mail",
+    "ping": "mail",
+    "task": "tasks",
+    "dispatch": "tasks",
+    "baton": "recordings",
+    "recordings": "recordings",
+    "wake": "wake",
+    "knowledge": "team",
+    "effort": "agents",
+    "mcp": "team",
     "questions": "questions",
     "answer": "questions",
     "notify": "questions",
@@ -40,7 +51,7 @@ COMMANDS = {
 }
 
 
-class Root(TyperGroup):
+class Root(Group):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self.commands = dict.fromkeys(COMMANDS)  # type: ignore[assignment]
@@ -51,9 +62,6 @@ class Root(TyperGroup):
         module = importlib.import_module(f"flockdeck.cli.{COMMANDS[cmd_name]}")
         group = typer.main.get_group(module.app)
         return group if group.name == cmd_name else group.commands[cmd_name]
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        return super().parse_args(ctx, normalise(self, ctx, args))
 
 
 app = Commands(

@@ -12,8 +12,10 @@ from flockdeck.cli.calls import (
     OptionName,
     PaneName,
     RequestId,
+    agent_names,
     call,
     call_across_restarts,
+    indented,
     pane_names,
     show,
     table,
@@ -23,6 +25,7 @@ from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
 from flockdeck.protocol import agents as ops
 from flockdeck.protocol.questions import PaneAnswer
+from flockdeck.protocol.team import HandOver, PaneRecordTo
 
 app = Commands()
 
@@ -91,6 +94,30 @@ def answer(
     show(as_json, done, [f"answered: {one_line(done.option.label)}"])
 
 
+@app.add("hand-over")
+def hand_over(
+    pane: PaneName,
+    agent: Annotated[str, Argument(metavar="AGENT", autocompletion=agent_names)],
+    model: Annotated[str | None, Option(metavar="NAME", help="That agent's model.")] = None,
+    request_id: RequestId = None,
+    as_json: Json = False,
+) -> None:
+    """Give a pane's work to a new agent, which may be another company's, and print its id."""
+    new = call(HandOver(pane=pane, agent=agent, model=model), request_id)
+    show(as_json, new, [new.pane])
+
+
+@app.add("record")
+def record(
+    pane: PaneName,
+    off: Annotated[bool, Option("--off", help="Stop.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Keep a transcript of its conversation."""
+    done = call(PaneRecordTo(pane=pane, on=not off))
+    show(as_json, done, ["recording" if done.recording else "not recording"])
+
+
 @app.add("explain")
 def explain(pane: PaneName, as_json: Json = False) -> None:
     """Show the evidence behind a pane's status, and the prompts that have not reached it."""
@@ -112,4 +139,4 @@ def _explained(found: ops.Explanation) -> Iterator[str]:
         yield from table((c.source, c.status or "no match", c.detail) for c in found.evidence)
     for prompt in found.prompts:
         yield from ("", one_line(f"prompt {prompt.id}, {prompt.state}: {prompt.reason}"))
-        yield from (f"    {line}" for line in prompt.text.split("\n"))
+        yield from indented(prompt.text)

@@ -6,9 +6,19 @@ from typing import Annotated
 
 from typer import Argument
 
-from flockdeck.cli.calls import AnswerText, Json, OptionName, RequestId, call, show, table
+from flockdeck.cli.calls import (
+    AnswerText,
+    Json,
+    OptionName,
+    RequestId,
+    Words,
+    call,
+    indented,
+    show,
+    table,
+)
 from flockdeck.cli.syntax import Commands
-from flockdeck.client.text import as_lines, one_line
+from flockdeck.client.text import one_line
 from flockdeck.protocol import figures
 from flockdeck.protocol.agents import DeckUsage, PaneUsage
 from flockdeck.protocol.questions import Notify, Question, QuestionAnswer, QuestionList
@@ -28,7 +38,7 @@ def _describe(question: Question) -> Iterator[str]:
     waited = f"{(time.time() - question.since) // 60:.0f} min"
     yield one_line(f"{question.id}  {question.name}  {waited}  {question.summary}")
     if question.text != question.summary:
-        yield from (f"    {line}" for line in as_lines(question.text).split("\n"))
+        yield from indented(question.text)
     yield from (f"  {option.number}. {one_line(option.label)}" for option in question.options)
     yield ""
 
@@ -48,7 +58,7 @@ def answer(
 
 @app.add("notify", free_text=True)
 def notify(
-    text: Annotated[list[str], Argument(metavar="TEXT...")],
+    text: Words,
     request_id: RequestId = None,
     as_json: Json = False,
 ) -> None:

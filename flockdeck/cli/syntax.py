@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import typer
-from typer.core import TyperCommand, TyperOption
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from flockdeck.client.errors import Failure
 
@@ -65,8 +65,14 @@ class Command(TyperCommand):
         return super().parse_args(ctx, normalise(self, ctx, args))
 
 
+class Group(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, normalise(self, ctx, args))
+
+
 class Commands(typer.Typer):
     def __init__(self, **options: Any) -> None:
+        options.setdefault("cls", Group)
         super().__init__(add_completion=False, rich_markup_mode=None, **options)
 
     def add(self, name: str, *, free_text: bool = False) -> Callable[[F], F]:

@@ -1,14 +1,20 @@
 """The commands that an agent runs in its pane."""
 
-from typing import Annotated
+import os
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from flockdeck.cli.calls import AgentName, Force, Json, RequestId, call, show, table
-from flockdeck.cli.syntax import Commands
+from flockdeck.cli.syntax import Commands, Context
+from flockdeck.cli.tasks import row
 from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
-from flockdeck.protocol.team import Close, Spawn, Team
+from flockdeck.protocol.client import Client
+from flockdeck.protocol.tasks import TaskList
+from flockdeck.protocol.team import Close, KnowledgeSet, PeerName, Spawn, Team
+
+MAX_LISTED = 20
 
 app = Commands()
 
@@ -20,6 +26,17 @@ def spawn(
     shell: Annotated[bool, Option("--shell", help="Start a shell, not an agent.")] = False,
     agent: AgentName = None,
     model: Annotated[str | None, Option(metavar="NAME", help="The agent's model.")] = None,
+    thinking: Annotated[str | None, Option(metavar="LEVEL", help="Like low or high.")] = None,
+    role: Annotated[str | None, Option(metavar="ID", help="See `flockdeck agents`.")] = None,
+    worktree: Annotated[str | None, Option(metavar="BRANCH", help="In its checkout.")] = None,
+    tab: Annotated[str | None, Option(metavar="TITLE", help="With others given that.")] = None,
+    record: Annotated[bool, Option("--record", help="Keep its transcript.")] = False,
+    baton: Annotated[
+        str | None, Option(metavar="REF", help="From a hand-off: self, a pane, an id or a file.")
+    ] = None,
+    baton_send_elsewhere: Annotated[
+        bool, Option("--baton-send-elsewhere", help="Ask to send it to another company.")
+    ] = False,
     request_id: RequestId = None,
     as_json: Json = False,
 ) -> None:
@@ -27,15 +44,28 @@ def spawn(
 
     Flags come before the task, which is kept word for word.
     """
-    request = Spawn(task=" ".join(task or ()), split=split, shell=shell, agent=agent, model=model)
+    request = Spawn(
+        task=" ".join(task or ()),
+        split=split,
+        shell=shell,
+        agent=agent,
+        model=model,
+        thinking=thinking,
+        role=role,
+        worktree=worktree,
+        tab=tab,
+        record=record,
+        baton=baton,
+        baton_send_elsewhere=baton_send_elsewhere,
+    )
     pane = call(request, request_id)
-    kind = "agent" if pane.agent else "shell"
-    show(as_json, pane, [f"started {kind} {pane.pane} in {one_line(pane.cwd)}"])
+    kind, job = "agent" if pane.agent else "shell", f" as {pane.role}" if pane.role else ""
+    show(as_json, pane, [one_line(f"started {kind} {pane.pane}{job} in {pane.cwd}")])
 
 
 @app.add("team")
 def team(as_json: Json = False) -> None:
-    """List the agents of this pane's project."""
+    """List the agents of this pane's project, with their tasks and unread mail."""
     members = call(Team())
     rows = [
         (
@@ -44,10 +74,58 @@ def team(as_json: Json = False) -> None:
             f"{member.agent} {member.model or ''}",
             member.status,
             f"{member.pane} (you)" if member.self else member.pane,
+            ", ".join(
+                [f"{name} {state}" for name, state in member.tasks.items()][:5]
+                + [f"{member.unread} unread"] * bool(member.unread)
+            ),
         )
         for member in members
     ]
-    show(as_json, members, table(rows) or ["No agent is running in this project."])
+    lines = table(rows) or ["No agent is running in this project."]
+    show(as_json, members, lines if as_json else [*lines, *_unattended()])
+
+
+def _unattended() -> list[str]:
+    try:
+        tasks = [task for task in call(TaskList()) if task.owner_gone or not task.owner_pane]
+    except Failure:  # a shell has no place on the board
+        return []
+    more = [f"and {len(tasks) - MAX_LISTED} more"] * (len(tasks) > MAX_LISTED)
+    return ["", "Tasks that no agent has:", *table(map(row, tasks[:MAX_LISTED])), *more] * bool(
+        tasks
+    )
+
+
+@app.add("peer-name")
+def peer_name(name: Annotated[str, Argument(metavar="NAME")], as_json: Json = False) -> None:
+    """Say by what name other agents know this one."""
+    show(as_json, call(PeerName(name=name)), [f"this pane is known as {one_line(name)}"])
+
+
+@app.add("knowledge")
+def knowledge(
+    state: Annotated[Literal["status", "on", "off"], Argument(metavar="[on|off]")] = "status",
+    project: Annotated[str | None, Option(metavar="DIR", help="Another project.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Show or set whether agents are pointed at the notes in .flockdeck/knowledge."""
+    folder = os.path.expanduser(project or Context.project or ".")
+    found = call(KnowledgeSet(folder=folder, on=None if state == "status" else state == "on"))
+    said = f"the pointer is {'on' if found.on else 'off'} for {found.folder}: {found.reason}"
+    show(as_json, found, [one_line(said)])
+
+
+@app.add("mcp")
+def mcp() -> None:
+    """Serve the deck's operations as MCP tools, on standard input and output."""
+    import asyncio
+
+    try:
+        from flockdeck.mcp.server import serve
+    except ImportError:
+        message = "the MCP extra is not installed; in a clone, run `pipx install --force '.[mcp]'`"
+        raise Failure("not_installed", message) from None
+    asyncio.run(serve(Client(Context.project)))
 
 
 @app.add("close")

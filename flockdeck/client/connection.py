@@ -66,8 +66,12 @@ class Connection:
             else:
                 message = f"cannot reach the deck at {paths.socket}: {error.strerror}"
                 if isinstance(error, PermissionError):
-                    message += "; if a sandbox is in the way, ask to run this outside it"
-            raise Failure("no_deck", message) from None
+                    message += (
+                        "; a sandbox seems to be in the way, so use the flockdeck MCP tools, or ask"
+                        " to run this outside it"
+                    )
+            details = {"sandbox": True} if isinstance(error, PermissionError) else {}
+            raise Failure("no_deck", message, details) from None
 
     def __enter__(self) -> "Connection":
         return self

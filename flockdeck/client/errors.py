@@ -29,6 +29,8 @@ Code = Literal[
     "timeout",
     "stale",
     "undelivered",
+    "conflict",
+    "git",
     "storage",
     "internal",
 ]

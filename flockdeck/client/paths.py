@@ -2,6 +2,8 @@
 
 import os
 
+from flockdeck.client.errors import Failure
+
 
 class Paths:
     def __init__(self) -> None:
@@ -37,3 +39,24 @@ def _xdg(variable: str, default: str) -> str:
 def open_private(path: str, flags: int) -> int:
     """An opener for files that are the user's alone."""
     return os.open(path, flags | os.O_CREAT, 0o600)
+
+
+def write_private(path: str, data: bytes) -> None:
+    """Whole or not at all, in folders that are the user's alone."""
+    missing, folder = [], os.path.dirname(path)
+    while not os.path.isdir(folder):
+        missing.append(folder)
+        folder = os.path.dirname(folder)
+    new = f"{path}.{os.urandom(4).hex()}.new"
+    try:
+        for folder in reversed(missing):
+            os.makedirs(folder, 0o700, exist_ok=True)
+        with open(new, "wb", opener=open_private) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(new, path)
+    except OSError as error:
+        if os.path.exists(new):
+            os.unlink(new)
+        raise Failure("storage", f"cannot write {path}: {error.strerror}") from None

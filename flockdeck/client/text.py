@@ -4,6 +4,9 @@ import re
 
 # Controls, line separators, direction marks, and bytes that were not UTF-8.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]+")
+_ESCAPE = re.compile(
+    r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]?|\x1b[]PX^_][^\a\x1b]*(?:\a|\x1b\\)?|\x1b[ -/]*[0-~]?"
+)
 
 
 def printable(text: str) -> str:
@@ -18,3 +21,9 @@ def as_lines(text: str) -> str:
     """With its line breaks and tabs, but nothing that could end a paste or pass for a key."""
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     return "\n".join("\t".join(map(printable, line.split("\t"))) for line in lines)
+
+
+def visible(text: str) -> str:
+    """On one line, without escape sequences and with nothing that cannot be seen."""
+    kept = (c for c in " ".join(_ESCAPE.sub("", text).split()) if c.isprintable())
+    return " ".join("".join(kept).split())

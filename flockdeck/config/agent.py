@@ -1,4 +1,4 @@
-"""What a catalog file, or `[agents.ID]` in the config, says about an agent."""
+"""What a catalog file, or the config, says about an agent or a role."""
 
 import re
 from typing import Annotated, Literal
@@ -66,3 +66,20 @@ class Agent(Section):
     draft: Pattern | None = None
     #: The keys that stop a turn.
     interrupt: list[str] = ["escape"]
+    #: Whether it is given the team's operations as MCP tools, if its adapter can do that.
+    mcp: bool = True
+    #: It runs no commands unasked, so it may be typed the text of its mail.
+    takes_mail_as_text: bool = False
+
+
+class Role(Section):
+    description: str = ""
+    briefing: str = Field(default="", max_length=4000)
+    agent: Id | None = None
+    model: Argument | None = None
+    thinking: Id | None = None
+    #: The roles that it may start, and whether it may start a helper with none.
+    spawns: list[Id] = []
+    plain: bool = False
+    #: It may answer its helpers' permission dialogs.
+    approve: bool = False

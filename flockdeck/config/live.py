@@ -46,6 +46,11 @@ class Config:
         return self._settings.value
 
     @property
+    def is_damaged(self) -> bool:
+        """The settings in force may not be those that the user last chose."""
+        return bool(self._settings.error)
+
+    @property
     def errors(self) -> list[Failure]:
         return [part.error for part in self._parts if part.error]
 

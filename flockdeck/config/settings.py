@@ -3,7 +3,6 @@
 The user writes the first. We write the second, and so never rewrite a file with their comments.
 """
 
-import os
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,9 +13,9 @@ from pydantic import BeforeValidator, Field
 
 from flockdeck.client.durations import duration
 from flockdeck.client.errors import Failure
-from flockdeck.client.paths import open_private
-from flockdeck.config.agent import Agent, Id
-from flockdeck.config.files import Section, note_unknown, overlay, read_toml, validate
+from flockdeck.client.paths import write_private
+from flockdeck.config.agent import Agent, Id, Role
+from flockdeck.config.files import Section, note_unknown, overlay, plain, read_toml, validate
 from flockdeck.protocol.operation import Argument
 
 
@@ -27,16 +26,43 @@ def _seconds(value: object) -> float:
         raise ValueError(failure.message) from None
 
 
+def _plain(value: object) -> str:
+    return plain(str(value))
+
+
 #: A list of words, or a line that splits into them as in a shell.
 Command = Annotated[
     list[Argument], BeforeValidator(lambda v: shlex.split(v) if isinstance(v, str) else v)
 ]
 
 
+Seconds = Annotated[float, BeforeValidator(_seconds), Field(ge=0, lt=1e9)]
+
+
+class Wake(Section):
+    on: bool = True
+    off_agents: list[Id] = []
+    off_panes: list[Id] = []
+    #: Agents that are typed a message's text, not a line that points to it.
+    text_agents: list[Id] = []
+    #: How long since the pane printed, the user typed there, and a hook told of mail.
+    quiet: Seconds = 5
+    after_typing: Seconds = 30
+    after_notice: Seconds = 60
+    #: For a pane; for a pane that reads nothing in between; and for a project.
+    interval: Seconds = 60
+    in_a_row: int = Field(default=3, ge=1)
+    per_hour: int = Field(default=20, ge=1)
+    #: Messages that answer one another with no work in between.
+    max_replies: int = Field(default=6, ge=1)
+    #: From a hook's notice to a reminder.
+    reminder: Seconds = 300
+
+
 class Defaults(Section):
     agent: Id | None = None
     max_turns: int | None = Field(default=None, ge=1)
-    max_time: Annotated[float, BeforeValidator(_seconds), Field(gt=0, lt=1e9)] | None = None
+    max_time: Annotated[Seconds, Field(gt=0)] | None = None
 
 
 class Notifications(Section):
@@ -56,9 +82,14 @@ class Settings(Section):
     #: Whether a new window shows the Team panel.
     team_panel: bool = False
     resume_after_limit: bool = False
+    effort: Annotated[Literal["max", "balance", "low"], BeforeValidator(_plain)] = "balance"
+    #: Whether agents may ask for their helpers to be recorded.
+    recording: bool = False
+    wake: Wake = Wake()
     defaults: Defaults = Defaults()
     notify: Notifications = Notifications()
     agents: dict[Id, Agent] = {}
+    roles: dict[Id, Role] = {}
 
 
 def load_settings(folder: Path, notes: list[str], over: dict[str, Any] | None = None) -> Settings:
@@ -86,17 +117,7 @@ def flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]
 
 
 def write_settings(folder: Path, chosen: dict[str, Any]) -> None:
-    path = (folder / "settings.toml").resolve()
-    new = path.with_name(f".settings.{os.getpid()}")
-    try:
-        folder.mkdir(0o700, parents=True, exist_ok=True)
-        with open(new, "wb", opener=open_private) as file:
-            tomli_w.dump(chosen, file)
-            file.flush()
-            os.fsync(file.fileno())
-        new.replace(path)
-    except OSError as error:
-        raise Failure("storage", f"cannot write {path}: {error.strerror}") from None
+    write_private(str((folder / "settings.toml").resolve()), tomli_w.dumps(chosen).encode())
 
 
 def with_setting(chosen: dict[str, Any], key: str, value: object) -> dict[str, Any]:

@@ -50,6 +50,7 @@ class PaneAwaitPrompt(Operation[Receipt]):
     """Wait until a prompt has been delivered, and its turn has ended or needs the user."""
 
     op = "pane.await_prompt"
+    is_tool = False
     open_to_agents = True
     lasting = True
     pane: str
@@ -159,6 +160,7 @@ class AgentHook(_FromAgent, Operation[dict[str, Any] | None]):
     """An event in the caller's own agent. The result is for its hook to print."""
 
     op = "agent.hook"
+    is_tool = False
     open_to_agents = True
 
 
@@ -166,5 +168,6 @@ class AgentListen(_FromAgent, Operation[dict[str, Any] | None]):
     """Wait for the next prompt for the caller's own agent, as `{"text": ...}`."""
 
     op = "agent.listen"
+    is_tool = False
     open_to_agents = True
     lasting = True

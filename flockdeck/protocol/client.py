@@ -1,7 +1,8 @@
 """A typed client: an operation in, its result out."""
 
+import os
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter
 
@@ -10,6 +11,11 @@ from flockdeck.client.errors import Failure
 from flockdeck.client.paths import Paths
 from flockdeck.protocol.operation import Operation, Result
 
+if TYPE_CHECKING:
+    from flockdeck.protocol.deck import Tool
+
+MAX_TRIES = 5
+
 
 class Client:
     def __init__(self, project: str | None = None) -> None:
@@ -17,10 +23,25 @@ class Client:
         self.project = project
 
     def call(self, request: Operation[Result], request_id: str | None = None) -> Result:
-        with Connection(self.paths) as connection:
-            data = self._send(connection, request, request_id)
+        data = self._ask(request, _params(request), request_id)
         result: Result = TypeAdapter(request.result_type()).validate_python(data)
         return result
+
+    def call_tool(self, tool: "Tool", params: dict[str, Any]) -> Any:
+        """For an operation that is known only from the deck's list."""
+        return self._ask(tool, params, None)
+
+    def _ask(self, kind: "Operation[Any] | Tool", params: dict[str, Any], given: str | None) -> Any:
+        request_id = given or (os.urandom(12).hex() if kind.atomic else None)
+        tries = MAX_TRIES if kind.atomic or kind.repeatable else 1
+        while True:
+            try:
+                with Connection(self.paths) as connection:
+                    envelope = {"project": self.project, "request_id": request_id}
+                    return connection.call(kind.op, params, **envelope)
+            except Failure as failure:
+                if failure.code != "disconnected" or not (tries := tries - 1):
+                    raise
 
     def follow(self, request: Operation[None]) -> Iterator[Any]:
         """The lines that follow the answer, across restarts, until the deck stops."""
@@ -28,7 +49,7 @@ class Client:
         while True:
             try:
                 with Connection(self.paths) as connection:
-                    self._send(connection, request, None)
+                    connection.call(request.op, _params(request), project=self.project)
                     connected = True
                     while True:
                         yield connection.receive()
@@ -38,7 +59,7 @@ class Client:
                 if failure.code != "disconnected":
                     raise
 
-    def _send(self, connection: Connection, request: Operation[Any], request_id: str | None) -> Any:
-        # Defaults are left out, so that an older deck takes all that it can understand.
-        params = request.model_dump(exclude_defaults=True)
-        return connection.call(request.op, params, project=self.project, request_id=request_id)
+
+def _params(request: Operation[Any]) -> dict[str, Any]:
+    """Defaults are left out, so that an older deck takes all that it can understand."""
+    return request.model_dump(exclude_defaults=True)

@@ -37,6 +37,8 @@ class View(Model):
     pane: str | None = None
     zoomed: bool = False
     panel: bool = False
+    #: Which page of the Team panel.
+    page: Literal["Team", "Tasks", "Mail"] = "Team"
 
 
 class DeckStatus(Operation[DeckInfo]):
@@ -44,10 +46,27 @@ class DeckStatus(Operation[DeckInfo]):
     open_to_agents = True
 
 
+class Tool(Model):
+    op: str
+    description: str
+    parameters: dict[str, JsonValue]
+    repeatable: bool
+    atomic: bool
+
+
+class DeckOperations(Operation[list[Tool]]):
+    """Those that the caller may use as tools, each with the JSON schema of its parameters."""
+
+    op = "deck.operations"
+    open_to_agents = repeatable = True
+    is_tool = False
+
+
 class DeckOpen(Operation[Opened]):
     """Open a folder as a project, with a first pane if it has none."""
 
     op = "deck.open"
+    is_tool = False
     path: Argument
     agent: str | None = None
     new: bool = False
@@ -68,6 +87,7 @@ class DeckEvents(Operation[None]):
     """After the answer, the connection carries an event a line."""
 
     op = "deck.events"
+    is_tool = False
     open_to_agents = True
 
 
@@ -83,6 +103,7 @@ class WindowAttach(Operation[None]):
     """After the answer, the connection carries a window's frames."""
 
     op = "window.attach"
+    is_tool = False
     project: str
     size: tuple[PositiveInt, PositiveInt]
     depth: Literal[0, 4, 8, 24] = 8

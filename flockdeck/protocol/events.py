@@ -28,6 +28,9 @@ EventType = Literal[
     "config.changed",
     "question.opened",
     "question.closed",
+    "mail.sent",
+    "mail.changed",
+    "task.changed",
     "alert",
     "notice",
 ]
@@ -42,6 +45,8 @@ class Event(Model):
     reason: str | None = None
     exit_code: int | None = None
     question: str | None = None
+    message: int | None = None
+    task: str | None = None
     title: str | None = None
     text: str | None = None
     #: The pane whose command led to this.

@@ -26,10 +26,17 @@ class Operation(Model, Generic[Result]):
     open_to_agents: ClassVar[bool] = False
     #: It may wait for long and changes nothing, so it is dropped when its caller leaves.
     lasting: ClassVar[bool] = False
+    #: If the deck goes away before it answers, a client asks the next one: as it is, or for one
+    #: whose change and receipt are a single transaction, with the same request id.
+    repeatable: ClassVar[bool] = False
+    atomic: ClassVar[bool] = False
+    #: Whether it is offered as an MCP tool.
+    is_tool: ClassVar[bool] = True
 
     @classmethod
     def result_type(cls) -> Any:
-        generic: Any = next(base for base in cls.__mro__ if base.__name__.startswith("Operation["))
+        # The nearest base that was given its result, be that Operation or a class between.
+        generic: Any = next(base for base in cls.__mro__ if base.__name__.endswith("]"))
         return generic.__pydantic_generic_metadata__["args"][0]
 
 
@@ -56,6 +63,19 @@ def _name(text: str) -> str:
     if not text.strip() or one_line(text) != text.strip():
         raise ValueError("it must be one line of plain text")
     return text.strip()
+
+
+def at_most(size: int, *, blank: bool = False) -> AfterValidator:
+    """For text that people and agents write, measured in bytes."""
+
+    def check(text: str) -> str:
+        if not (blank or text.strip()):
+            raise ValueError("it is empty")
+        if len(text.encode(errors="replace")) > size:
+            raise ValueError(f"it is over {size >> 10} KB; write it to a file and give the path")
+        return text.encode(errors="replace").decode()
+
+    return AfterValidator(check)
 
 
 Argument = Annotated[str, AfterValidator(_argument)]

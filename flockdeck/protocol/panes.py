@@ -39,6 +39,9 @@ class PaneInfo(Model):
     cols: int
     rows: int
     unread: int = 0
+    #: The name by which other agents know it.
+    peer: str | None = None
+    recording: bool = False
 
 
 class PaneText(Model):
@@ -53,6 +56,9 @@ class PaneNew(Operation[PaneInfo]):
     agent: str | None = None
     model: Argument | None = None
     thinking: Argument | None = None
+    role: str | None = None
+    #: A branch, for a checkout of it.
+    worktree: Argument | None = None
     max_turns: int | None = Field(default=None, ge=1)
     #: Seconds of work.
     max_time: float | None = Field(default=None, gt=0, le=366 * 86_400)
@@ -72,11 +78,15 @@ class PaneNew(Operation[PaneInfo]):
 
 
 class PaneList(Operation[list[PaneInfo]]):
+    """List the panes."""
+
     op = "pane.list"
     open_to_agents = True
 
 
 class PaneRead(Operation[PaneText]):
+    """Get a pane's screen, or with `lines` the end of its history."""
+
     op = "pane.read"
     open_to_agents = True
     pane: str
@@ -88,6 +98,8 @@ class PaneRead(Operation[PaneText]):
 
 
 class PaneSend(Operation[PaneInfo]):
+    """Type text as it is."""
+
     op = "pane.send"
     open_to_agents = True
     pane: str
@@ -95,6 +107,8 @@ class PaneSend(Operation[PaneInfo]):
 
 
 class PaneKeys(Operation[PaneInfo]):
+    """Press named keys, such as `enter` or `ctrl+c`."""
+
     op = "pane.keys"
     open_to_agents = True
     pane: str
@@ -115,6 +129,7 @@ class PaneWait(Operation[PaneInfo]):
 
 class PaneClose(Operation[PaneInfo]):
     op = "pane.close"
+    is_tool = False  # `team.close` is
     open_to_agents = True
     pane: str
     force: bool = False

@@ -24,6 +24,11 @@ class Caller:
     #: Whether it may see and name only that project's panes.
     confined: bool = False
     cwd: str | None = None
+    #: Its role lets it close any agent of its project; answer its helpers' permission dialogs.
+    manages: bool = False
+    approves: bool = False
+    #: The key under which the result of this request is kept.
+    receipt: str | None = None
 
 
 def handler(method: H) -> H:

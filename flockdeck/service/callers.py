@@ -7,6 +7,7 @@ import struct
 import sys
 
 from flockdeck.agents.programs import Programs
+from flockdeck.agents.roles import MANAGER
 from flockdeck.client.errors import Failure
 from flockdeck.protocol.operation import Request
 from flockdeck.protocol.registry import Caller
@@ -50,7 +51,12 @@ class Callers:
             raise Failure(
                 "forbidden", "an agent works only in its own project; leave out --project"
             )
-        return Caller(is_user, pane.id, named or own, bool(named) or not is_user, request.cwd)
+        role = self._programs.roles.get(pane.record.role or "")
+        return Caller(
+            *(is_user, pane.id, named or own, bool(named) or not is_user, request.cwd),
+            manages=pane.record.role == MANAGER,
+            approves=bool(role and role.approve),
+        )
 
     def _by_token(self, token: str) -> Pane:
         for pane in self._workspace.panes.values():

@@ -12,7 +12,6 @@ from flockdeck.agents.caps import Caps
 from flockdeck.agents.consent import Consents
 from flockdeck.agents.conversations import Conversations
 from flockdeck.agents.delivery import Courier
-from flockdeck.agents.handlers import Opener
 from flockdeck.agents.hooks import Hooks
 from flockdeck.agents.programs import Programs
 from flockdeck.agents.prompt_handlers import PromptHandlers
@@ -28,9 +27,10 @@ from flockdeck.service.handlers import DeckHandlers
 from flockdeck.service.projects import ProjectHandlers
 from flockdeck.service.server import Server
 from flockdeck.store.database import Database
+from flockdeck.store.documents import Documents
 from flockdeck.store.receipts import Receipts
-from flockdeck.team.briefing import brief
-from flockdeck.team.handlers import TeamHandlers
+from flockdeck.team.opener import Opener
+from flockdeck.team.wiring import Team
 from flockdeck.workspace import keeper, link, restore
 from flockdeck.workspace.environment import Environment
 from flockdeck.workspace.launcher import Launcher
@@ -54,7 +54,7 @@ class Deck:
         run.settings = self.config.settings.model_dump_json(exclude_unset=True)
         self.database = Database(self.paths.database)
         self.environment = Environment(inherited, self.paths)
-        self.programs = Programs(self.config, self.environment, run, brief)
+        self.programs = Programs(self.config, self.environment, run)
         self.workspace = Workspace(
             run,
             Launcher(line, self.environment, self.programs),
@@ -70,16 +70,22 @@ class Deck:
         self._consents = Consents(self.workspace, self.programs, self.questions)
         courier = self.courier = Courier(self.workspace, self.programs)
         caps = Caps(self.workspace, self.programs, self.config)
+        documents = Documents(self.database, self.paths.host)
+        self.team = Team(self.opener, self.config, self.questions, courier, documents)
+        asker = Asker(self.workspace, self.config, self.questions, courier, caps)
+        asker.ways_on = self.team.spawner.successors
         self.registry.add(
+            *self.team.features,
             DeckHandlers(self),
             PaneHandlers(self.workspace),
-            TeamHandlers(self.workspace, self.opener),
             LayoutHandlers(self.workspace),
             ProjectHandlers(self.workspace, self.opener),
             ConfigHandlers(self.config, self.bus),
             PromptHandlers(self.workspace, self.programs, courier),
-            Hooks(self.workspace, self.programs, self.conversations, courier),
-            Asker(self.workspace, self.config, self.questions, courier, caps),
+            Hooks(
+                self.workspace, self.programs, self.conversations, courier, self.team.teller.tell
+            ),
+            asker,
             Alerts(self.workspace, self.config, self.questions),
             self.questions,
             self.conversations,
@@ -105,8 +111,10 @@ class Deck:
     async def serve(self, listener: socket.socket) -> int:
         """Until told to stop. Returns the exit status, which tells the keeper what comes next."""
         workspace = self.workspace
+        await self.team.ledger.load()
         async with workspace.changing:
             await restore.take_over(workspace, self._held)
+        self.team.resume()
         for pane in workspace.panes.values():
             self._consents.consider(pane)
         server = Server(self.registry, Callers(workspace, self.programs), Receipts(self.database))

@@ -4,7 +4,8 @@ import asyncio
 import os
 import time
 from collections import Counter
-from typing import TYPE_CHECKING
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 from flockdeck import __version__
 from flockdeck.client.errors import Failure
@@ -12,6 +13,7 @@ from flockdeck.config.files import plain
 from flockdeck.protocol import deck as ops
 from flockdeck.protocol.deck import DeckInfo, Opened
 from flockdeck.protocol.events import Event
+from flockdeck.protocol.operation import Operation
 from flockdeck.protocol.registry import Caller, handler
 from flockdeck.service.server import Takeover
 from flockdeck.workspace import keeper, restore
@@ -22,6 +24,22 @@ if TYPE_CHECKING:
 MAX_UNREAD_EVENTS = 4 << 20  # bytes; a reader that falls further behind is dropped
 
 
+@cache
+def _as_tool(operation: type[Operation[Any]]) -> ops.Tool:
+    schema = operation.model_json_schema()
+    description = " ".join((operation.__doc__ or operation.op.replace(".", " ")).split())
+    for part in (schema, *schema["properties"].values()):  # every agent pays for these words
+        part.pop("title", None)
+    schema.pop("description", None)
+    return ops.Tool(
+        op=operation.op,
+        description=description,
+        parameters=schema,
+        repeatable=operation.repeatable,
+        atomic=operation.atomic,
+    )
+
+
 class DeckHandlers:
     def __init__(self, deck: "Deck") -> None:
         self.deck, self.workspace = deck, deck.workspace
@@ -30,6 +48,14 @@ class DeckHandlers:
     @handler
     async def status(self, caller: Caller, request: ops.DeckStatus) -> DeckInfo:
         return self._info()
+
+    @handler
+    async def operations(self, caller: Caller, request: ops.DeckOperations) -> list[ops.Tool]:
+        return [
+            _as_tool(operation)
+            for operation in self.deck.registry.operations.values()
+            if operation.is_tool and (caller.is_user or operation.open_to_agents)
+        ]
 
     @handler
     async def restart(self, caller: Caller, request: ops.DeckRestart) -> DeckInfo:

@@ -3,12 +3,12 @@
 import os
 from collections import Counter
 
-from flockdeck.agents.handlers import Opener
 from flockdeck.protocol import layout as ops
 from flockdeck.protocol.events import Event
 from flockdeck.protocol.layout import ProjectInfo, TabInfo
 from flockdeck.protocol.panes import PaneNew
 from flockdeck.protocol.registry import Caller, handler
+from flockdeck.team.opener import Opener
 from flockdeck.workspace import reach, restore
 from flockdeck.workspace.layout_handlers import LayoutHandlers
 from flockdeck.workspace.records import Project

@@ -5,7 +5,7 @@ import contextlib
 import logging
 import socket
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -91,6 +91,7 @@ class Server:
                 reply = await _while_there(writer, run(caller, operation))
             elif request.request_id:
                 key = f"{'' if caller.is_user else caller.pane} {request.op} {request.request_id}"
+                caller = replace(caller, receipt=key)
                 reply = await self._receipts.once(key, lambda: run(caller, operation))
             else:
                 reply = await run(caller, operation)

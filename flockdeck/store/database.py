@@ -29,6 +29,15 @@ MIGRATIONS = (
     CREATE TABLE receipts (key TEXT PRIMARY KEY, time REAL NOT NULL, result TEXT NOT NULL);
     CREATE INDEX receipts_by_time ON receipts (time);
     """,
+    """
+    CREATE TABLE documents (
+        host TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        key TEXT NOT NULL,
+        body TEXT NOT NULL,
+        PRIMARY KEY (host, kind, key)
+    );
+    """,
 )
 
 
@@ -41,7 +50,8 @@ class Database:
         self._copy = f"{path}.previous"
         self._copy_due: asyncio.TimerHandle | None = None
         self._copied_changes = 0
-        self._in_memory = False
+        #: Otherwise it is only in memory.
+        self.lasts = True
         self._connection = self._thread.submit(self._open).result()
 
     async def transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
@@ -75,7 +85,7 @@ class Database:
     def _write_copy(self) -> None:
         """Keep a second copy, for the day that the file is found damaged."""
         changes, new = self._connection.total_changes, f"{self._copy}.new"
-        if self._in_memory or changes == self._copied_changes:
+        if not self.lasts or changes == self._copied_changes:
             return
         with contextlib.suppress(OSError, sqlite3.Error):  # the older copy will have to do
             os.close(open_private(new, os.O_WRONLY | os.O_TRUNC))
@@ -104,7 +114,7 @@ class Database:
                 return self._open()
         except (OSError, sqlite3.Error) as error:
             self.problem = f"Nothing will be saved, as {self.path} cannot be used: {error}"
-            self._in_memory = True
+            self.lasts = False
             return _connect(":memory:")
 
 

@@ -1,6 +1,7 @@
 """Request ids: asking again with the same id gives the first result, and does nothing more."""
 
 import asyncio
+import sqlite3
 import time
 from collections.abc import Awaitable, Callable
 from weakref import WeakValueDictionary
@@ -10,17 +11,23 @@ from flockdeck.store.database import Database
 KEEP_SECONDS = 7 * 86_400
 
 
+def keep(connection: sqlite3.Connection, key: str, result: str) -> None:
+    """A handler that does this in its own transaction leaves no moment for a crash to repeat it."""
+    now = time.time()
+    connection.execute("DELETE FROM receipts WHERE time < ?", [now - KEEP_SECONDS])
+    connection.execute("INSERT OR IGNORE INTO receipts VALUES (?, ?, ?)", (key, now, result))
+
+
 class Receipts:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._running: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def once(self, key: str, work: Callable[[], Awaitable[str]]) -> str:
-        execute = self._database.execute
         async with self._running.setdefault(key, asyncio.Lock()):
-            await execute("DELETE FROM receipts WHERE time < ?", time.time() - KEEP_SECONDS)
-            if rows := await execute("SELECT result FROM receipts WHERE key = ?", key):
+            sql = "SELECT result FROM receipts WHERE key = ? AND time >= ?"
+            if rows := await self._database.execute(sql, key, time.time() - KEEP_SECONDS):
                 return str(rows[0][0])
             result = await work()
-            await execute("INSERT INTO receipts VALUES (?, ?, ?)", key, time.time(), result)
+            await self._database.transact(lambda connection: keep(connection, key, result))
             return result

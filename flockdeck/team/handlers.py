@@ -1,79 +1,68 @@
-"""Starting, listing and closing helpers."""
+"""Listing a project's team, and closing helpers."""
 
-from flockdeck.agents.handlers import Opener
+from typing import Literal
+
 from flockdeck.client.errors import Failure
-from flockdeck.config.files import plain
+from flockdeck.client.text import one_line
 from flockdeck.protocol.panes import PaneInfo
 from flockdeck.protocol.registry import Caller, handler
-from flockdeck.protocol.team import Close, Closed, Member, Spawn, Team
-from flockdeck.team.briefing import MAX_HELPERS
-from flockdeck.workspace import reach, restore
-from flockdeck.workspace.layout import Rect
+from flockdeck.protocol.team import Close, Closed, Member, PeerName, Team
+from flockdeck.team.news import News
+from flockdeck.team.records import Task
+from flockdeck.team.roster import Roster, name_of, own_project
+from flockdeck.team.tasks import Tasks
+from flockdeck.workspace import reach
 from flockdeck.workspace.pane import Pane
-from flockdeck.workspace.records import PaneRecord
-from flockdeck.workspace.workspace import Workspace
+
+Awaited = Literal["down", "user", "reviewer", "task", "helpers", "none"]
 
 
 class TeamHandlers:
-    def __init__(self, workspace: Workspace, opener: Opener) -> None:
-        self.workspace, self.opener = workspace, opener
+    def __init__(self, roster: Roster, tasks: Tasks, news: News) -> None:
+        self.workspace, self._roster, self._tasks, self._news = (
+            roster.workspace,
+            roster,
+            tasks,
+            news,
+        )
 
-    @handler
-    async def spawn(self, caller: Caller, request: Spawn) -> PaneInfo:
-        workspace, programs = self.workspace, self.opener.programs
-        path = _own_project(caller, "spawn")
-        if request.shell and (request.agent or request.model):
-            raise Failure("usage", "-shell starts no agent; leave out -agent and -model")
-        if not (request.shell or request.task.strip()):
-            raise Failure("usage", "give the helper a task, as in `flockdeck spawn fix the tests`")
-        async with workspace.changing:
-            project = await restore.open_project(workspace, path)
-            parent = workspace.panes.get(caller.pane or "")
-            if parent and parent.record.project != path:
-                parent = None
-            if parent and not caller.is_user:
-                self._check_room(parent)
-            agent = None if request.shell else plain(request.agent or programs.default_agent())
-            record = PaneRecord(
-                name=self.opener.free_name(project, agent, []),
-                project=path,
-                cwd=parent.cwd if parent else path,
-                agent=agent,
-                model=request.model,
-                parent=parent.id if parent else None,
-                users_own=caller.is_user and request.shell,
-            )
-            split = None
-            if request.split:
-                side = Rect(0, 0, *parent.record.size).roomier_side if parent else "right"
-                split = self.opener.place(project, caller, parent, side)
-            prompt = "" if request.shell else request.task
-            pane = await workspace.open_pane(record, prompt=prompt, split=split)
-            return workspace.describe(pane)
-
-    def _check_room(self, parent: Pane) -> None:
-        for above in (parent, *self.workspace.ancestors(parent)):
-            is_users_shell = above.record.users_own and above is not parent
-            if not is_users_shell and len(self.workspace.below(above)) >= MAX_HELPERS:
-                raise Failure(
-                    "limit",
-                    f"{MAX_HELPERS} panes are already open below {above.record.name}; "
-                    "close one that is done with `flockdeck close <pane-id>`",
-                )
+    def members(self, project: str, asker: str | None = None) -> list[Member]:
+        panes = self.workspace.panes_of(self.workspace.projects[project])
+        owned: dict[str | None, list[Task]] = {}
+        try:
+            for task in self._tasks.board(project).tasks.values():
+                if task.owner_pane and task.is_open:
+                    owned.setdefault(task.owner_pane, []).append(task)
+        except Failure:
+            pass  # there is a team even where there can be no board
+        found = []
+        for pane in filter(lambda pane: pane.is_agent, panes):
+            tasks = owned.get(pane.id, [])
+            waiting_on, waits = _awaited(pane, tasks, panes)
+            more = {"tasks": {task.id: task.state for task in tasks}, "self": pane.id == asker}
+            more |= {"waiting_on": waiting_on, "waits": one_line(waits)[:200]}
+            more |= {"peer": pane.record.peer and name_of(pane.record)}
+            found.append(Member.model_validate(dict(self.workspace.describe(pane)) | more))
+        return found
 
     @handler
     async def team(self, caller: Caller, request: Team) -> list[Member]:
-        _own_project(caller, "team")
-        return [
-            Member(**self.workspace.describe(pane).model_dump(), self=pane.id == caller.pane)
-            for pane in self.workspace.panes_of(reach.project_of(self.workspace, caller))
-            if pane.is_agent
-        ]
+        own_project(caller, "team")
+        return self.members(reach.project_of(self.workspace, caller).path, caller.pane)
+
+    @handler
+    async def peer_name(self, caller: Caller, request: PeerName) -> PaneInfo:
+        if not (pane := self.workspace.panes.get(caller.pane or "")):
+            raise Failure("not_in_pane", "`peer-name` works only inside a pane")
+        pane.record.peer = request.name
+        pane.announce("pane.changed")
+        await self.workspace.save(self.workspace.projects[pane.record.project])
+        return self.workspace.describe(pane)
 
     @handler
     async def close(self, caller: Caller, request: Close) -> Closed:
         workspace = self.workspace
-        _own_project(caller, "close")
+        own_project(caller, "close")
         async with workspace.changing:
             if request.pane is not None:
                 named = reach.find(workspace, caller, request.pane)
@@ -83,21 +72,31 @@ class TeamHandlers:
                 chosen = [named]
             else:
                 others = [p for p in reach.visible(workspace, caller) if p.id != caller.pane]
-                chosen = [p for p in others if reach.commands(workspace, caller, p) and _done(p)]
-            await workspace.close_panes([pane for pane in chosen if not pane.record.locked])
+                chosen = [p for p in others if reach.may_close(workspace, caller, p) and _done(p)]
+            closing = [pane for pane in chosen if not pane.record.locked]
+            if request.pane is None:
+                await self._news.finished(closing, caller.pane)
+            await workspace.close_panes(closing)
         return Closed(
-            closed=[pane.id for pane in chosen if not pane.record.locked],
+            closed=[pane.id for pane in closing],
             locked=[pane.id for pane in chosen if pane.record.locked],
         )
 
 
-def _own_project(caller: Caller, command: str) -> str:
-    if not caller.project:
-        message = (
-            f"`{command}` works inside a pane; outside, use `flockdeck --project DIR {command}`"
-        )
-        raise Failure("not_in_pane", message)
-    return caller.project
+def _awaited(pane: Pane, tasks: list[Task], panes: list[Pane]) -> tuple[Awaited, str]:
+    """The first that applies."""
+    if not pane.running:
+        return "down", pane.verdict.reason
+    if pane.status in ("waiting", "blocked"):
+        return "user", pane.verdict.reason or "the user"
+    if task := next((task for task in tasks if task.state == "in-review"), None):
+        return "reviewer", f"review of {task.id}"
+    if task := next((task for task in tasks if task.state == "blocked"), None):
+        return "task", f"{task.id} is blocked" + (f": {task.notes[-1].text}" if task.notes else "")
+    helpers = sum(p.record.parent == pane.id and p.is_agent and p.running for p in panes)
+    if helpers and pane.status == "idle":
+        return "helpers", f"{helpers} helper{'s' * (helpers > 1)}"
+    return "none", ""
 
 
 def _done(pane: Pane) -> bool:

@@ -9,7 +9,7 @@ from flockdeck.ui.bars import HintRow, TabRow
 from flockdeck.ui.driver import DrivenApp
 from flockdeck.ui.grid import Grid
 from flockdeck.ui.lines import Lines
-from flockdeck.ui.overlays import DialogLayer, Toasts
+from flockdeck.ui.overlays import DialogLayer, Toasts, UnderDialog
 from flockdeck.ui.team_panel import TeamPanel
 
 if TYPE_CHECKING:
@@ -18,8 +18,9 @@ if TYPE_CHECKING:
 
 class Chrome(DrivenApp):
     CSS = """
-    Screen { layers: base toasts dialog; overflow: hidden; }
+    Screen { layers: base under dialog toasts; overflow: hidden; }
     Lines { layer: base; }
+    UnderDialog { layer: under; }
     Toasts { layer: toasts; }
     DialogLayer { layer: dialog; }
     """
@@ -31,8 +32,9 @@ class Chrome(DrivenApp):
         self.toasts = Toasts(window)
         self.parts: list[Lines] = [
             *(kind(window) for kind in (Grid, TeamPanel, TabRow, HintRow)),
-            self.toasts,
+            UnderDialog(window),
             DialogLayer(window),
+            self.toasts,
         ]
         self._on_ready = on_ready
 

@@ -4,7 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from flockdeck.protocol.agents import PaneBroadcast
-from flockdeck.ui.dialogs import Choice, Picker
+from flockdeck.ui.dialogs import NEW_LINE, Choice, Picker
 from flockdeck.ui.editor import Editor
 from flockdeck.ui.lines import Line, Span
 from flockdeck.workspace.pane import Pane
@@ -56,7 +56,7 @@ class Broadcast(Picker):
     async def press(self, key: str) -> None:
         if key == "tab":
             self._ticked ^= {self._panes[self.at]}
-        elif key in ("alt+enter", "shift+enter", "ctrl+j"):
+        elif key in NEW_LINE:
             self.paste("\n")
         elif key != "enter":
             await super().press(key)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 #: Keys, each with a word for what it does.
 Hints = tuple[tuple[str, str], ...]
+NEW_LINE = ("alt+enter", "shift+enter", "ctrl+j")
 
 
 class Dialog:
@@ -31,6 +32,8 @@ class Dialog:
         self.rect = Rect(0, 0, 0, 0)
         #: Where its corner should be, if not near the middle.
         self.anchor: tuple[int, int] | None = None
+        #: The one that it lies over, which comes back after it.
+        self.under: Dialog | None = None
 
     def body(self, width: int, height: int) -> list[Line]:
         raise NotImplementedError
@@ -67,10 +70,10 @@ class Dialog:
         """The deck may have changed."""
 
     def cancel(self) -> None:
-        self.window.dialog = None
+        self.window.dialog = self.under
 
     async def finish(self, deed: Deed) -> None:
-        self.window.dialog = None
+        self.window.dialog = self.under
         await self.window.do(deed)
 
 
@@ -139,12 +142,20 @@ def _shown(text: str) -> str:
 
 
 class Prompt(Typed):
-    hints = (("enter", "ok"), ("escape", "cancel"))
+    hints: Hints = (("enter", "ok"), ("escape", "cancel"))
 
     def __init__(
-        self, window: "Window", title: str, text: str, then: Callable[[str], Awaitable[None] | None]
+        self,
+        window: "Window",
+        title: str,
+        text: str,
+        then: Callable[[str], Awaitable[None] | None],
+        several_lines: bool = False,
     ) -> None:
         super().__init__(window, title, text)
+        self._several_lines = several_lines
+        if several_lines:
+            self.width, self.hints = 88, (*self.hints, ("alt+enter", "new line"))
         self._then = then
         #: The old text shows as selected, and typing replaces it.
         self._untouched = True
@@ -155,7 +166,7 @@ class Prompt(Typed):
 
     def paste(self, text: str) -> None:
         if self._untouched:
-            self.editor = Editor()
+            self.editor = Editor(several_lines=self._several_lines)
         super().paste(text)
 
     def edited(self) -> None:
@@ -164,6 +175,8 @@ class Prompt(Typed):
     async def press(self, key: str) -> None:
         if key == "enter":
             await self.finish(partial(self._then, self.editor.text))
+        elif key in NEW_LINE and self._several_lines:
+            self.paste("\n")
         else:
             await super().press(key)
 
@@ -218,7 +231,7 @@ class Picker(Typed):
         steps = {"up": -1, "ctrl+p": -1, "shift+tab": -1, "down": 1, "ctrl+n": 1, "tab": 1}
         steps |= {"pageup": -self.rows, "pagedown": self.rows}
         if key in steps:
-            wraps = abs(steps[key]) == 1 and self.at + steps[key] in (-1, len(self.shown))
+            wraps = abs(steps[key]) == 1 and not 0 <= self.at + steps[key] < len(self.shown)
             self.scroll(-steps[key] * len(self.shown) if wraps else steps[key])
         elif key == "enter" and self.shown:
             await self.choose(self.shown[self.at])

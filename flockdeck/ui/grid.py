@@ -6,6 +6,7 @@ from functools import partial
 from flockdeck.client.text import one_line
 from flockdeck.protocol import figures
 from flockdeck.protocol.agents import Usage
+from flockdeck.team.roster import name_of
 from flockdeck.ui.lines import Line, Lines, Span, clip, spread, width_of
 from flockdeck.ui.look import NEEDS_YOU
 from flockdeck.ui.painter import HOLE
@@ -67,6 +68,11 @@ class Grid(Lines):
             return Span(f" {reason} ", look.error if pane.exit_code else look.muted)
         return Span(f" {pane.status} ", look.mark(pane)[1]) if pane.verdict.agent else None
 
+    async def _show_mail(self) -> None:
+        self.window.view.state.page = "Mail"
+        if not self.window.view.state.panel:
+            await self.window.act("team")
+
     def _buttons(self, pane: Pane) -> Iterator[Span]:
         window, view, look = self.window, self.window.view, self.window.look
         if reader := window.copy_mode.readers.get(pane):
@@ -78,6 +84,11 @@ class Grid(Lines):
             state = "failed" if any(prompt.state == "failed" for prompt in prompts) else "held"
             act = partial(window.act_on, pane, "held-prompts")
             yield Span(f" {len(prompts)} {state} ", look.attention, act)
+        if pane.unread:
+            text = f" {pane.unread} unread{', held' * pane.mail_held} "
+            yield Span(text, look.attention if pane.mail_held else look.accent, self._show_mail)
+        if pane.record.recording:
+            yield Span(" ● rec ", look.error, partial(window.act_on, pane, "record"))
         if pane.record.locked:
             yield Span(" locked ", look.muted, partial(window.act_on, pane, "lock"))
         if view.tab and len(view.placed) < len(view.tab.panes):
@@ -93,6 +104,8 @@ def _details(pane: Pane, usage: Usage) -> list[str]:
     is_job = record.is_shell and pane.status == "working" and not agent
     agent = None if record.name.startswith(agent or "") else agent
     what = " ".join(filter(None, (agent, record.model))), pane.verdict.reason if is_job else None
+    role = None if record.name.startswith(record.role or "") else record.role
+    who = record.peer and f"as {name_of(record)}", role
     context = figures.context(usage)
     spent = context and f"{context} context", figures.cost(usage), figures.allowances(usage)
-    return [one_line(detail) for detail in (*what, pane.branch, *spent) if detail]
+    return [one_line(detail) for detail in (*who, *what, pane.branch, *spent) if detail]

@@ -20,6 +20,16 @@ class DialogLayer(Lines):
         return dialog.draw() if dialog else None
 
 
+class UnderDialog(Lines):
+    """The board stays in sight while one of its tasks is open."""
+
+    def draw(self) -> tuple[Rect, list[Line]] | None:
+        under = self.window.dialog and self.window.dialog.under
+        if under and self.window.view.project:
+            return under.draw()
+        return None
+
+
 class Toasts(Lines):
     def __init__(self, window: "Window") -> None:
         super().__init__(window)

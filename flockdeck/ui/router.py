@@ -82,7 +82,7 @@ class Router:
             elif keymap.prefix in labels:
                 await self.to_pane(key)
         elif keymap.prefix in labels:
-            if window.dialog:
+            while window.dialog:
                 window.dialog.cancel()
             self.prefixed = True
             self._menu_timer = window.stage.app.set_timer(MENU_SECONDS, self.show_menu)

@@ -9,6 +9,7 @@ from flockdeck.client import frames
 from flockdeck.config.theme import Theme
 from flockdeck.terminal import modes
 from flockdeck.ui.app import Chrome
+from flockdeck.ui.board import Board
 from flockdeck.ui.colors import tinter
 from flockdeck.ui.look import Look
 from flockdeck.ui.painter import Painter
@@ -138,5 +139,7 @@ class Stage:
         self.changed()
 
     def _tick(self) -> None:
-        if self.window.view.state.panel:  # it shows how long each agent has been at it
+        if self.window.view.state.panel or isinstance(
+            self.window.dialog, Board
+        ):  # it shows how long each agent has been at it
             self.changed()

@@ -56,7 +56,7 @@ class Viewpoint:
     def panel_width(self) -> int:
         if not self.state.panel:
             return 0
-        return self.size[0] if self.narrow else max(26, min(40, self.size[0] // 5))
+        return self.size[0] if self.narrow else max(28, min(44, self.size[0] // 4))
 
     @property
     def area(self) -> Rect:

@@ -91,6 +91,10 @@ class Window:
         """Something that the window shows may be different."""
         self.stage.changed()
 
+    def open(self, dialog: Dialog) -> None:
+        """Over the one that is open."""
+        dialog.under, self.dialog = self.dialog, dialog
+
     def notify(self, text: str) -> None:
         self.stage.soon(partial(self.stage.app.toasts.add, text))
 

@@ -1,5 +1,6 @@
 """The branch that a folder is on, read from git's files: no process, and none of git's locks."""
 
+import os
 from pathlib import Path
 
 from flockdeck.client.text import one_line
@@ -20,6 +21,23 @@ def is_worktree_of(folder: str, project: str) -> bool:
     except (OSError, StopIteration, ValueError):
         return False
     return ours and Path(folder).is_relative_to(listed)
+
+
+def in_main_checkout(folder: str) -> str:
+    """The same place in the checkout that its worktree was cut from, or the folder itself."""
+    try:
+        git = _git_folder(folder).resolve()
+        root, common = Path(_first_line(git / "gitdir")).parent, git.parents[1]
+        main = common.parent if common.name == ".git" else common
+        return str(main / Path(folder).relative_to((git / root).resolve()))
+    except (OSError, StopIteration, ValueError, IndexError):
+        return folder
+
+
+def root_of(folder: str) -> str:
+    """Its checkout's top folder, or the folder itself."""
+    tops = (top for top in (Path(folder), *Path(folder).parents) if os.path.exists(top / ".git"))
+    return str(next(tops, folder))
 
 
 def branch_of(folder: str) -> str | None:

@@ -68,6 +68,8 @@ class Pane:
         #: When it last printed, was typed in by the user, began a turn, and came to its prompt.
         self.printed = self.started
         self.typed = self.turn_began = self.rested = 0.0
+        #: Its unread mail, and whether something keeps it from being woken for that.
+        self.unread, self.mail_held = 0, False
         #: Called after the screen or the status has changed.
         self.watchers: set[Callable[[Pane], None]] = set()
         #: The windows that show it. The first decides its size.

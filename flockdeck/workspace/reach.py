@@ -64,7 +64,9 @@ def find_project(workspace: Workspace, caller: Caller, wanted: str) -> Project:
     """By its folder, or by a name that only one project has."""
     path = os.path.realpath(os.path.join(caller.cwd or "/", wanted))
     projects = workspace.projects.values()
-    found = [p for p in projects if p.path == path] or [p for p in projects if p.name == wanted]
+    found = [p for p in projects if p.path == path] or [
+        p for p in projects if p.name.casefold() == wanted.casefold()
+    ]
     _check_one("project", wanted, [project.path for project in found])
     return found[0]
 
@@ -82,9 +84,14 @@ def commands(workspace: Workspace, caller: Caller, pane: Pane) -> bool:
     return caller.is_user or any(above.id == caller.pane for above in workspace.ancestors(pane))
 
 
+def may_close(workspace: Workspace, caller: Caller, pane: Pane) -> bool:
+    return commands(workspace, caller, pane) or (caller.manages and bool(pane.record.agent))
+
+
 def check_may_type(workspace: Workspace, caller: Caller, pane: Pane) -> None:
     check_commands(workspace, caller, pane, "type in")
-    if not caller.is_user and pane.status == "waiting" and not pane.verdict.question:
+    may_approve = caller.is_user or caller.approves
+    if not may_approve and pane.status == "waiting" and not pane.verdict.question:
         message = f"{pane.record.name} is asking for permission, which only the user can give"
         raise Failure("forbidden", message)
 
@@ -92,17 +99,18 @@ def check_may_type(workspace: Workspace, caller: Caller, pane: Pane) -> None:
 def check_may_close(workspace: Workspace, caller: Caller, pane: Pane, force: bool) -> None:
     if pane.id == caller.pane and not caller.is_user:
         raise Failure("forbidden", "a pane cannot close itself; end your turn instead")
-    check_commands(workspace, caller, pane, "close")
+    if not may_close(workspace, caller, pane):
+        check_commands(workspace, caller, pane, "close")
     if pane.record.locked:
         raise Failure("locked", f"{pane.record.name} is locked; the user has to unlock it first")
     if pane.id != caller.pane:  # a shell is always busy with the command that asks
         check_not_busy(pane, force)
 
 
-def check_not_busy(pane: Pane, force: bool) -> None:
+def check_not_busy(pane: Pane, force: bool, advice: str = "add --force to end it anyway") -> None:
     pane.look()
     if pane.busy and not force:
-        raise Failure("busy", f"{pane.record.name} {doing(pane)}; add --force to end it anyway")
+        raise Failure("busy", f"{pane.record.name} {doing(pane)}; {advice}")
 
 
 def doing(pane: Pane) -> str:

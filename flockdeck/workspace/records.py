@@ -48,6 +48,10 @@ class PaneRecord(Model):
     model: str | None = None
     thinking: str | None = None
     role: str | None = None
+    peer: str | None = None
+    #: The start of its first prompt.
+    task: str = ""
+    recording: bool = False
     command: list[str] = []
     #: It is closed once its program has succeeded, and does not come back after `-quit`.
     passing: bool = False
@@ -77,6 +81,8 @@ class PaneRecord(Model):
     #: The `since` of the stop that the user has decided about, and the last that they were told of.
     dealt_with: float = 0.0
     alerted: tuple[float, str] | None = None
+    #: And the last that its parent was told of.
+    reported: float = 0.0
 
     #: Its turns and its seconds of work; the caps on each; and what they stood at when, at
     #: `attended`, the user last let it go on.
@@ -143,6 +149,8 @@ class Run(Model):
     #: The size and colours of the terminal that was used last.
     window: tuple[int, int] = (120, 40)
     colors: dict[int, Rgb] = {}
+    #: The ids of the tabs that `spawn -tab` has made.
+    shared_tabs: list[str] = []
     #: When a window was last used.
     used: float = 0.0
     #: The last that were good, as JSON, in case the files are bad when the deck restarts.

@@ -74,6 +74,9 @@ class Workspace:
         record = pane.record
         return PaneInfo(
             **record.model_dump(include={"name", "project", "model", "role", "parent"}),
+            peer=record.peer,
+            recording=record.recording,
+            unread=pane.unread,
             agent=record.agent or pane.verdict.agent,
             pane=pane.id,
             tab=self.tab_of(pane).id,
@@ -118,16 +121,18 @@ class Workspace:
         *,
         prompt: str = "",
         split: tuple[Pane, Side] | None = None,
+        into: Tab | None = None,
         greeting: str = "",
     ) -> Pane:
-        """Start a pane, in a new tab or beside another. Call it while holding `changing`."""
+        """Start a pane: in a new tab, beside another, or in a tab's grid. Hold `changing`."""
         if len(self.panes) >= MAX_PANES:
             raise Failure("limit", f"a deck holds at most {MAX_PANES} panes; close some")
         launch = self.launcher.prepare(record, prompt)
         project = self.projects[record.project]
-        tab = self.tab_of(split[0]) if split else Tab(root=record.id, focus=record.id)
+        tab = into or (self.tab_of(split[0]) if split else Tab(root=record.id, focus=record.id))
         root = layout.split(tab.root, split[0].id, record.id, split[1]) if split else tab.root
-        if split and not layout.fits(root, self.area):
+        root = layout.arrange([*tab.panes, record.id], "grid") if into else root
+        if (split or into) and not layout.fits(root, self.area):
             raise Failure("limit", "there is no room for another split; open a tab instead")
         if not record.pinned:
             record.size = inner_size(layout.place(root, self.area)[record.id])
@@ -139,7 +144,7 @@ class Workspace:
             pane.close()
             raise
         self.panes[pane.id], tab.root = pane, root
-        if not split:
+        if not (split or into):
             project.tabs.append(tab)
         pane.announce("pane.opened")
         await self.rearranged(project)

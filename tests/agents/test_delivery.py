@@ -72,8 +72,7 @@ def test_an_unknown_status_holds_a_prompt_unless_the_user_forces_it(agent):
 def test_a_held_prompt_outlasts_a_crash_and_arrives_once(deck, agent):
     agent.ask("Go on?")
     assert agent.prompt("hello") == agent.prompt("hello")
-    os.kill(deck.call("deck.status")["pid"], signal.SIGKILL)
-    deck.ok("pane", "wait", agent.pane, "--status", "waiting")
+    deck.crash()
     agent.until(held=1)
     agent.rest()
     agent.take("hello")

@@ -22,7 +22,7 @@ def test_an_interruption_that_no_hook_tells_of_ends_the_turn_and_a_late_hook_is_
     agent.rest(above="Interrupted")
     late = {"adapter": "claude", "launch": 1, "time": began}
     late["event"] = {"hook_event_name": "PostToolUse"}
-    deck.call("agent.hook", token=agent.env["FLOCKDECK_TOKEN"], **late)
+    agent.call("agent.hook", **late)
     assert deck.pane(agent.pane)["status"] == "idle"
     agent.hook("UserPromptSubmit")
     assert agent.explain()["evidence"][0]["source"] == "hook UserPromptSubmit"

@@ -1,7 +1,6 @@
 """A day with each of the five agents."""
 
 import json
-import subprocess
 import time
 from pathlib import Path
 
@@ -178,9 +177,8 @@ def test_the_teams_commands_run_unasked_only_once_the_user_has_agreed(deck, name
 @pytest.mark.parametrize("name", ["claude", "codex", "gemini"])
 def test_a_trusted_folders_worktree_needs_no_trusting(deck, name):
     with offline(deck, name) as network:
-        git = ["git", "-C", deck.project, "-c", "user.name=a", "-c", "user.email=a@example.com"]
-        subprocess.run([*git, "commit", "-qm", "start", "--allow-empty"], check=True)
-        subprocess.run([*git, "worktree", "add", "-q", "../side"], check=True)
+        deck.commit()
+        deck.git("worktree", "add", "-q", "../side")
         network.start("-shell")
         deck.ok("project", "consent", "--worktrees")
         Agent(deck, network, name, "--cwd", "../side", "--prompt", "a task").request_for("a task")

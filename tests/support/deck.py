@@ -100,11 +100,11 @@ class Deck:
             connection.connect(name)
         return connection
 
-    def call(self, op, project=None, token=None, **params):
+    def call(self, op, /, project=None, token=None, request_id=None, **params):
         """Over the socket, which is far quicker than starting a command."""
         with self.connect() as connection, connection.makefile() as replies:
             request = {"op": op, "params": params, "project": project, "cwd": str(self.project)}
-            request |= {"token": token} if token else {}
+            request |= {"token": token, "request_id": request_id}
             connection.sendall(json.dumps(request).encode() + b"\n")
             reply = json.loads(replies.readline())
         if "error" in reply:
@@ -132,6 +132,9 @@ class Deck:
     def fake(self, **params):
         return Fake(self, self.call("pane.new", agent="fake", **params)["pane"])
 
+    def fake_in(self, pane):
+        return Fake(self, self.pane(pane)["pane"])
+
     def terminal(self, command, env=None, cwd=None, **options):
         terminal = Terminal(command, env=self.env | (env or {}), cwd=cwd or self.project, **options)
         self._terminals.append(terminal)
@@ -149,6 +152,27 @@ class Deck:
 
     def git_init(self):
         subprocess.run([need("git"), "init", "-q", "-b", "main", self.project], check=True)
+
+    def git(self, *arguments, cwd=None):
+        author = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+        command = [need("git"), "-C", cwd or self.project, *author, *arguments]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+
+    def commit(self, cwd=None, **files):
+        for name, text in files.items():
+            Path(cwd or self.project, name).write_text(text)
+        self.git("add", "-A", cwd=cwd)
+        self.git("commit", "-qm", "work", "--allow-empty", cwd=cwd)
+
+    def user(self, op, **params):
+        return self.call(op, project=str(self.project), **params)
+
+    def crash(self):
+        """Kill the deck's process, and wait for the next."""
+        old = self.call("deck.status")["pid"]
+        os.kill(old, signal.SIGKILL)
+        until(lambda: not is_running(old))
+        self.call("deck.status")
 
     def close(self):
         for terminal in self._terminals:
@@ -212,6 +236,13 @@ class Fake:
     def flockdeck(self, command, *args):
         """A command's JSON; the first argument may be two words."""
         return json.loads(self.run("flockdeck", *command.split(), "--json", *args)[1])
+
+    def call(self, op, **params):
+        """As the agent, over the socket."""
+        return self.deck.call(op, token=self.env["FLOCKDECK_TOKEN"], **params)
+
+    def inbox(self):
+        return [mail["text"] for mail in self.call("mail.list")]
 
     def spawn(self, *args):
         return Fake(self.deck, self.flockdeck("spawn", "-agent", "fake", *args)["pane"])

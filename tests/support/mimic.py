@@ -12,7 +12,11 @@ RULE = "─" * 30
 BUSY, CALM = "\x1b]0;◐ task\a", "\x1b]0;✳ task\a"
 
 
-def configure(deck, top=""):
+#: Waking with none of its waits.
+EAGER = "[wake]\nquiet = 0\nafter_typing = 0\nafter_notice = 0\ninterval = 0\n"
+
+
+def configure(deck, top="", bottom=""):
     ids = [["--session-id", "{new}"], ["--resume", "{resume}"], ["--model", "{model}"]]
     command = json.dumps([*deck.fake_command, *ids, "{prompt}"])
     boxed = json.dumps([sys.executable, str(Path(__file__).with_name("boxed.py"))])[:-1]
@@ -23,13 +27,14 @@ def configure(deck, top=""):
         "deaf": f'{boxed}, {taken}, "0", "deaf"]',
     }
     tables = (f'[agents.{n}]\nextends = "claude"\ncommand = {c}\n' for n, c in entries.items())
-    deck.configure(top, "".join(tables))
+    deck.configure(top, "".join(tables) + bottom)
     return deck
 
 
 class Mimic(Fake):
     def __init__(self, deck, pane=None, **params):
         super().__init__(deck, pane or deck.call("pane.new", agent="mimic", **params)["pane"])
+        self._stored = 0
         self.rest()
 
     def until(self, **fields):
@@ -69,5 +74,37 @@ class Mimic(Fake):
         self.expect(f"\x1b[200~{text}\x1b[201~\r")
         self.work()
 
+    def notice(self, name="PostToolUse", **fields):
+        """What that hook's reply adds for the model."""
+        reply = json.loads(self.hook(name, **{"tool_name": "Read"} | fields)[1] or "{}")
+        return reply.get("hookSpecificOutput", {}).get("additionalContext", "")
+
+    def woken(self, number):
+        self.take(f"Flockdeck: new mail, message {number}. Run: flockdeck inbox read {number}")
+
+    def store(self, *entries):
+        """Have a conversation, as Claude Code would store it."""
+        path = self.deck.folder / f"{self.pane}.jsonl"
+        with path.open("a") as file:
+            for kind, content in entries:
+                self._stored += 1
+                message = {"id": f"m{self._stored}", "content": content, "model": "opus"}
+                message |= (
+                    {"usage": {"input_tokens": 5, "output_tokens": 2}} if kind != "user" else {}
+                )
+                time = f"2026-10-01T10:15:{self._stored % 60:02}.000Z"
+                entry = {"type": kind, "uuid": f"u{self._stored}", "timestamp": time}
+                print(json.dumps(entry | {"message": message}), file=file)
+        self.hook("UserPromptSubmit", session_id=f"talk-{self.pane}", transcript_path=str(path))
+        return path
+
     def explain(self):
         return self.deck.call("pane.explain", pane=self.pane)
+
+
+def ran(command, output="", failed=False):
+    """The two entries of a shell command."""
+    name = f"call-{abs(hash((command, output)))}"
+    call = {"type": "tool_use", "id": name, "name": "Bash", "input": {"command": command}}
+    result = {"type": "tool_result", "tool_use_id": name, "content": output, "is_error": failed}
+    return ("assistant", [call]), ("user", [result])

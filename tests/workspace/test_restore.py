@@ -12,8 +12,7 @@ def replace_deck(deck, how):
     if how == "restart":
         deck.ok("restart")
     else:
-        os.kill(old, signal.SIGKILL)
-        until(lambda: not is_running(old))
+        deck.crash()
     assert deck.call("deck.status")["pid"] != old
 
 

@@ -7,13 +7,16 @@ from flockdeck.agents.adapter import Adapter, Setting, Wiring
 from flockdeck.agents.transcript import Tokens, Transcript
 from flockdeck.protocol.agents import Message
 
+_STARTED = "# aider chat started at "
 _COUNT = re.compile(r"([\d.]+)(k?) (sent|cache hit|received)")
 _COST = re.compile(r"Cost: \$([\d.]+) message")
 
 
 class Aider(Adapter):
     def wire(self, setting: Setting) -> Wiring:
-        briefing = setting.write(f"panes/{setting.record.id}/flockdeck.md", setting.briefing)
+        briefing = setting.write(
+            f"panes/{setting.record.id}/flockdeck.md", setting.brief(setting.record)
+        )
         history = _history(setting)
         history.touch(0o600)
         # `--read` takes the place of the config file's list, so the file is added by a command.
@@ -41,16 +44,18 @@ class _Transcript(Transcript):
         if text.startswith("> Tokens: "):
             counts = {n: round(float(c) * (1000 if k else 1)) for c, k, n in _COUNT.findall(text)}
             tokens = Tokens(counts["sent"], counts.get("cache hit", 0), counts["received"])
-            self.tokens[len(self.tokens)] = tokens
+            self.spend(len(self.tokens), tokens)
         if text.startswith("> ") and (cost := _COST.search(text)):
             self.usage.cost = (self.usage.cost or 0) + float(cost[1])
+        if text.startswith(_STARTED):  # the only times that it keeps
+            self.at(text.removeprefix(_STARTED))
         # It ends each line of its own with two spaces, which tells them from the model's.
         is_own = text.endswith("  ")
-        if (is_own and text.startswith(">")) or text.startswith("# aider chat started at"):
+        if (is_own and text.startswith(">")) or text.startswith(_STARTED):
             self._open = None
-        elif is_own and text.startswith("#### "):
+        elif is_own and text.startswith("#### ") and (text[5:].strip() or self._open):
             self._add(Message(role="user", text=text[5:-2]))
-        elif text or (self._open and self._open.role == "agent"):
+        elif text.strip() or (self._open and self._open.role == "agent"):
             self._add(Message(role="agent", text=text))
 
     def _add(self, line: Message) -> None:
@@ -59,7 +64,7 @@ class _Transcript(Transcript):
             line.text = f"{self._open.text}\n{line.text}"
         self._open = line
         key = len(self.messages) - bool(goes_on)
-        self.messages[key] = Message(role=line.role, text=line.text.rstrip("\n"))
+        self.say(key, "user" if line.role == "user" else "agent", line.text.rstrip("\n"))
 
 
 ADAPTER = Aider()

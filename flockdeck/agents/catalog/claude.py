@@ -13,6 +13,7 @@ EVENTS = (
     *("SessionStart", "UserPromptSubmit", "PermissionRequest"),
     *("PostToolUse", "Stop", "StopFailure"),
 )
+_NOT_THE_USERS = ("<command-", "<local-command", "<system-reminder", "[Request interrupted")
 _WINDOWS = {"five_hour": "5h", "seven_day": "7d"}
 
 
@@ -22,8 +23,9 @@ class Claude(Adapter):
     def wire(self, setting: Setting) -> Wiring:
         given = _given_settings(setting)
         own = _own_settings(setting) | given
+        events = (*EVENTS, "PreToolUse") if setting.record.parent else EVENTS
         hooks = dict(given.get("hooks", {}))
-        for event, ours in hooks_table(setting.hook, EVENTS).items():
+        for event, ours in hooks_table(setting.hook, events).items():
             hooks[event] = [*hooks.get(event, ()), *ours]
         # Cost and limits are told only to the status line. The user's own still draws it.
         line = {"type": "command", "command": ":"} | (own.get("statusLine") or {})
@@ -37,10 +39,16 @@ class Claude(Adapter):
         # Left to itself it goes on after a usage limit, which is for the user to ask for.
         settings["autoContinueAtUsageLimit"] = own.get("autoContinueAtUsageLimit", False)
         path = setting.write(f"panes/{setting.record.id}.json", json.dumps(settings))
-        return Wiring(["--settings", str(path)])
+        words = ["--settings", str(path)]
+        if setting.mcp:
+            server = {"command": setting.mcp[0], "args": setting.mcp[1:]}
+            words.insert(0, f"--mcp-config={json.dumps({'mcpServers': {'flockdeck': server}})}")
+        return Wiring(words)
 
     def transcript(self, setting: Setting) -> Transcript | None:
-        return _Transcript(Path(setting.record.transcript)) if setting.record.transcript else None
+        home, session = setting.home("CLAUDE_CONFIG_DIR", ".claude"), setting.record.session
+        path = setting.record.transcript or next(home.glob(f"projects/*/{session}.jsonl"), None)
+        return _Transcript(Path(path)) if path else None
 
     def usage_in(self, event: Json) -> Usage | None:
         if "cost" not in event:
@@ -83,23 +91,45 @@ def _given_settings(setting: Setting) -> Json:
 
 class _Transcript(Transcript):
     def take(self, entry: Any) -> None:
-        if entry["type"] not in ("user", "assistant") or entry.get("isMeta"):
-            return
-        message = entry["message"]
+        where = {name: entry.get(name) for name in ("cwd", "gitBranch")}
+        self.at(entry.get("timestamp"), agentVersion=entry.get("version"), **where)
+        if entry["type"] == "ai-title" and self.messages:
+            self.note(entry["aiTitle"], "conversation_title", title=entry["aiTitle"])
+        elif about := entry.get("compactMetadata"):
+            counts = {
+                "tokensBefore": about.get("preTokens"),
+                "tokensAfter": about.get("postTokens"),
+            }
+            self.note(
+                entry["uuid"], "conversation_compacted", trigger=about.get("trigger"), **counts
+            )
+        elif entry["type"] in ("user", "assistant") and not entry.get("isMeta"):
+            self._take_message(entry, entry["message"])
+
+    def _take_message(self, entry: Any, message: Any) -> None:
+        unsaid = entry.get("isSidechain") or entry.get("isCompactSummary")
+        content = [] if unsaid or message.get("model") == "<synthetic>" else message["content"]
+        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        self.at(None, model=message.get("model"))
+        for number, block in enumerate(blocks):
+            key, stop = (entry["uuid"], number), message.get("stop_reason")
+            if block["type"] == "text" and entry["type"] == "assistant":
+                self.say(key, "agent", block["text"], stopReason=stop)
+            elif block["type"] == "text" and not block["text"].startswith(_NOT_THE_USERS):
+                self.say(key, "user", block["text"])
+            elif block["type"] == "tool_use":
+                self.use(block["id"], block["name"], block["input"], stopReason=stop)
+            elif block["type"] == "tool_result":
+                output, about = block.get("content"), entry.get("toolUseResult")
+                if isinstance(output, list):
+                    output = "\n".join(part.get("text", "") for part in output)
+                cut_off = isinstance(about, dict) and bool(about.get("interrupted"))
+                self.result(block["tool_use_id"], output, bool(block.get("is_error")), cut_off)
         if usage := message.get("usage"):
             cached = usage.get("cache_read_input_tokens", 0)
-            sent = usage["input_tokens"] + usage.get("cache_creation_input_tokens", 0) + cached
-            self.tokens[message["id"]] = Tokens(sent, cached, usage["output_tokens"])
-        if entry.get("isSidechain") or message.get("model") == "<synthetic>":
-            return
-        content = message["content"]
-        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
-        for number, block in enumerate(blocks):
-            key = entry["uuid"], number
-            if block["type"] == "text":
-                self.say(key, "user" if entry["type"] == "user" else "agent", block["text"])
-            elif block["type"] == "tool_use":
-                self.use(key, block["name"], block["input"])
+            created = usage.get("cache_creation_input_tokens", 0)
+            sent = usage["input_tokens"] + created + cached
+            self.spend(message["id"], Tokens(sent, cached, usage["output_tokens"], created))
 
 
 ADAPTER = Claude()

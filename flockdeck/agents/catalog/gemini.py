@@ -11,9 +11,13 @@ from flockdeck import __version__
 from flockdeck.agents.adapter import Adapter, Change, Setting, Wiring, hooks_table, read_json
 from flockdeck.agents.transcript import Tokens, Transcript
 
-EVENTS = ("SessionStart", "BeforeAgent", "Notification", "AfterTool", "AfterAgent", "PreCompress")
+EVENTS = (
+    *("SessionStart", "BeforeAgent", "Notification", "BeforeTool"),
+    *("AfterTool", "AfterAgent", "PreCompress"),
+)
 # The extension runs wherever Gemini CLI does. Outside a pane, this does nothing.
 _HOOK = 'sh -c \'[ -z "$FLOCKDECK_HOOK" ] || exec "$FLOCKDECK_HOOK" gemini\''
+_FAILED = re.compile(r"^Exit Code: [1-9]", re.MULTILINE)
 _CONTEXT = re.compile(r"<(session_context|hook_context|flockdeck-context)>.*?</\1>\s*", re.DOTALL)
 
 
@@ -88,15 +92,21 @@ class _Transcript(Transcript):
             return
         content, key = entry["content"], entry["id"]
         text = content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
+        self.at(entry.get("timestamp"), model=entry.get("model"))
         if entry["type"] == "user":
+            for reply in (p["functionResponse"] for p in content if "functionResponse" in p):
+                said = reply["response"]
+                output = said.get("error") or said.get("output")
+                failed = "error" in said or bool(_FAILED.search(str(output)))
+                self.result(reply["id"], output, failed)
             self.say(key, "user", _CONTEXT.sub("", text))
             return
         self.say(key, "agent", text)
         for call in entry.get("toolCalls", ()):
             self.use(call["id"], call.get("displayName") or call["name"], call["args"])
         if used := entry.get("tokens"):
-            self.tokens[key] = Tokens(
-                used["input"], used["cached"], used["output"] + used["thoughts"]
+            self.spend(
+                key, Tokens(used["input"], used["cached"], used["output"] + used["thoughts"])
             )
 
 

@@ -11,6 +11,8 @@ const call = (event, ...more) =>
     hook.stdin.on("error", () => {}).end(JSON.stringify(event))
   })
 
+const news = (reply) => reply.hookSpecificOutput?.additionalContext
+
 export const Flockdeck = async ({ client }) => {
   // An opencode that one of its own commands starts inherits the plugin, and is not the pane's.
   const owner = (process.env.FLOCKDECK_OPENCODE ??= String(process.pid))
@@ -48,14 +50,26 @@ export const Flockdeck = async ({ client }) => {
   }
 
   return {
-    "chat.message": async (_, { message }) => {
+    "chat.message": async (_, { message, parts }) => {
       if (subagents.has(message.sessionID)) return
       if (!last) listen()
       const level = process.env.FLOCKDECK_THINKING
       if (level && (message.model.variant ?? "default") === "default") message.model.variant = level
       last = message
       failed = false
-      tell("UserPromptSubmit", { session_id: message.sessionID })
+      const text = news(await tell("UserPromptSubmit", { session_id: message.sessionID }))
+      const place = { sessionID: message.sessionID, messageID: message.id }
+      if (text) parts.push({ id: `${parts.at(-1).id}f`, ...place, type: "text", text, synthetic: true })
+    },
+    "tool.execute.before": async ({ tool }, { args }) => {
+      const reply = await tell("PreToolUse", { tool_name: tool, tool_input: args })
+      const refusal = reply.hookSpecificOutput?.permissionDecisionReason
+      if (refusal) throw new Error(refusal)
+    },
+    "tool.execute.after": async ({ tool, args, sessionID }, result) => {
+      if (subagents.has(sessionID) || typeof result?.output !== "string") return
+      const text = news(await tell("PostToolUse", { tool_name: tool, tool_input: args }))
+      if (text) result.output += `\n\n${text}`
     },
     "experimental.chat.system.transform": async ({ sessionID }, { system }) => {
       const text = (await briefing)?.additionalContext

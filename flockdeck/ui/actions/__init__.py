@@ -1,6 +1,16 @@
 """All that a key, a click or a menu can do. Importing a module here adds its actions."""
 
-from flockdeck.ui.actions import agents, general, history, layout, panes, projects, settings, tabs
+from flockdeck.ui.actions import (
+    agents,
+    general,
+    history,
+    layout,
+    panes,
+    projects,
+    settings,
+    tabs,
+    team,
+)
 from flockdeck.ui.actions.table import ACTIONS
 
 __all__ = [
@@ -13,4 +23,5 @@ __all__ = [
     "projects",
     "settings",
     "tabs",
+    "team",
 ]

@@ -86,14 +86,6 @@ async def new_conversation(window: "Window") -> None:
     await end(window, "Begin a new conversation?", [window.focused()], request)
 
 
-@action("team", "Agents", "Team panel")
-def team(window: "Window") -> None:
-    view = window.view
-    view.state.panel = not view.state.panel
-    view.sync()
-    view.claim(*view.placed)
-
-
 @action("broadcast", "Agents", "Prompt several panes")
 def broadcast(window: "Window") -> None:
     window.dialog = Broadcast(window)

@@ -1,0 +1,48 @@
+"""The jobs that an agent can be started in: ours, with the user's config laid over."""
+
+from pathlib import Path
+
+from flockdeck.client.errors import Failure
+from flockdeck.config.agent import Role
+from flockdeck.config.files import plain, read_toml, validate
+from flockdeck.config.settings import Settings
+
+Roles = dict[str, Role]
+
+MANAGER = "manager"
+JUDGES = ("reviewer", "tester")
+
+_SHIPPED = Path(__file__).with_suffix(".toml")
+
+
+def load_roles(settings: Settings, folder: Path, notes: list[str]) -> Roles:
+    roles = {name: validate(Role, table, _SHIPPED) for name, table in read_toml(_SHIPPED).items()}
+    for name, own in settings.roles.items():
+        changes = {field: getattr(own, field) for field in own.model_fields_set}
+        if (
+            name not in roles
+            and "spawns" not in settings.roles.get(MANAGER, Role()).model_fields_set
+        ):
+            roles[MANAGER].spawns.append(name)
+        roles[name] = roles.get(name, Role()).model_copy(update=changes)
+    for name, role in roles.items():
+        unknown = (other for other in role.spawns if other not in roles)
+        notes += [f"roles.{name}.spawns: there is no role {other!r}" for other in unknown]
+    return roles
+
+
+def known(roles: Roles, name: str) -> str:
+    if plain(name) not in roles:
+        message = f"there is no role {name[:80]!r}; choose from {', '.join(roles)}"
+        raise Failure("not_found", message, {"roles": list(roles)})
+    return plain(name)
+
+
+def check_may_start(roles: Roles, own: str | None, wanted: str | None) -> None:
+    if own is None:
+        return
+    role = roles.get(own, Role())
+    if not (wanted in role.spawns if wanted else role.plain):
+        what = f"a {wanted}" if wanted else "a helper with no role"
+        instead = f"use -role with {', '.join(role.spawns)}" if role.spawns else "ask your manager"
+        raise Failure("forbidden", f"a {own} may not start {what}; {instead}")

@@ -1,0 +1,173 @@
+"""The task board: `task` and `dispatch`."""
+
+import time
+from collections.abc import Iterator
+from typing import Annotated
+
+from typer import Argument, Option
+
+from flockdeck.cli.calls import Json, RequestId, Words, call, indented, show, table, written
+from flockdeck.cli.syntax import Commands
+from flockdeck.client.errors import warn
+from flockdeck.client.text import one_line
+from flockdeck.protocol import tasks as ops
+from flockdeck.protocol.operation import Operation
+from flockdeck.protocol.tasks import MAX_BODY, MAX_NOTE, Details, Standing
+
+app = Commands()
+app.add_typer(task := Commands(name="task", help="The project's task board."))
+
+Id = Annotated[str, Argument(metavar="ID", help="Like T3.")]
+Role = Annotated[str | None, Option(metavar="R", help="The role that it is for.")]
+
+
+def _change(request: Operation[Standing], request_id: str | None, as_json: bool) -> None:
+    done = call(request, request_id)
+    if done.taken_from:
+        warn(f"{done.id} was in progress in pane {done.taken_from}, which has now lost it")
+    show(as_json, done, table([row(done)]))
+
+
+def row(one: Standing) -> list[str]:
+    owner = " ".join(filter(None, (one.owner_name or one.owner_role, one.owner_pane))) or "-"
+    flags = ["its owner has gone"] * one.owner_gone
+    flags += [f"waits for {', '.join(one.waits_for)}"] * bool(one.waits_for)
+    return [one.id, one.state, owner, (f"[{'; '.join(flags)}] " if flags else "") + one.title]
+
+
+@task.add("add")
+def add(
+    title: Annotated[list[str], Argument(metavar="TITLE")],
+    body: Annotated[str, Option(metavar="TEXT", help="Or - for standard input.")] = "",
+    role: Role = None,
+    branch: Annotated[str | None, Option(metavar="B")] = None,
+    after: Annotated[list[str] | None, Option(metavar="ID", help="Wait for that task.")] = None,
+    request_id: RequestId = None,
+    as_json: Json = False,
+) -> None:
+    """Put a planned task on the board."""
+    others = [name for given in after or () for name in given.split(",")]
+    body = written([body], MAX_BODY)
+    request = ops.TaskAdd(title=" ".join(title), body=body, role=role, branch=branch, after=others)
+    _change(request, request_id, as_json)
+
+
+@task.add("list")
+def list_tasks(
+    state: Annotated[str | None, Option(metavar="S", help="One state, or all.")] = None,
+    role: Role = None,
+    mine: Annotated[bool, Option("--mine", help="This pane's, or its role's.")] = False,
+    as_json: Json = False,
+) -> None:
+    """List the open tasks, the oldest first."""
+    found = call(ops.TaskList.model_validate({"state": state, "role": role, "mine": mine}))
+    show(as_json, found, table(map(row, found)) or ["No tasks."])
+
+
+@task.add("show")
+def show_task(name: Id, as_json: Json = False) -> None:
+    """Print a task with its body and notes."""
+    found = call(ops.TaskShow(id=name))
+    show(as_json, found, _described(found))
+
+
+def _described(one: Details) -> Iterator[str]:
+    def when(at: float) -> str:
+        return time.strftime("%d %b %H:%M", time.localtime(at))
+
+    _, _, owner, title = row(one)
+    facts = {one.id: title, "state": one.state, "owner": owner, "role": one.owner_role}
+    facts |= {"creator": one.creator_pane or one.origin or "the user (at the window)"}
+    facts |= {"branch": one.branch, "baton": one.baton, "after": ", ".join(one.after)}
+    facts |= {"created": when(one.created), "changed": when(one.changed)}
+    facts |= {"you may move it to": ", ".join(one.moves)}
+    yield from table((name, value) for name, value in facts.items() if value)
+    if one.body:
+        yield from ("", *indented(one.body))
+    for note in one.notes:
+        about = ", ".join(filter(None, (note.role, note.pane)))
+        yield from (
+            "",
+            one_line(f"note by {note.by}{f' ({about})' * bool(about)}, {when(note.time)}"),
+        )
+        yield from indented(note.text)
+
+
+@task.add("assign")
+def assign(
+    name: Id,
+    target: Annotated[str, Argument(metavar="TARGET", help="A role, a name or a pane id.")],
+    request_id: RequestId = None,
+    as_json: Json = False,
+) -> None:
+    """Give a task to a pane or a role."""
+    _change(ops.TaskAssign(id=name, target=target), request_id, as_json)
+
+
+@task.add("claim")
+def claim(name: Id, request_id: RequestId = None, as_json: Json = False) -> None:
+    """Take a task that nobody has, and start it."""
+    _change(ops.TaskClaim(id=name), request_id, as_json)
+
+
+@task.add("status")
+def status(
+    name: Id,
+    state: Annotated[str, Argument(metavar="STATE", help="Like in-review.")],
+    note: Annotated[str, Option(metavar="TEXT", help="Why.")] = "",
+    request_id: RequestId = None,
+    as_json: Json = False,
+) -> None:
+    """Move a task to another state."""
+    given = {"id": name, "state": state, "note": written([note], MAX_NOTE)}
+    _change(ops.TaskMove.model_validate(given), request_id, as_json)
+
+
+@task.add("note", free_text=True)
+def note(name: Id, text: Words, request_id: RequestId = None, as_json: Json = False) -> None:
+    """Add a note. A text of - is read from standard input."""
+    _change(ops.TaskNote(id=name, text=written(text, MAX_NOTE)), request_id, as_json)
+
+
+@task.add("branch")
+def branch(
+    name: Id, branch: Annotated[str, Argument(metavar="BRANCH")], as_json: Json = False
+) -> None:
+    """Record the branch that its work is on."""
+    _change(ops.TaskSet(id=name, branch=branch), None, as_json)
+
+
+@task.add("baton")
+def baton(
+    name: Id, baton: Annotated[str, Argument(metavar="BATON")], as_json: Json = False
+) -> None:
+    """Point it at a baton."""
+    _change(ops.TaskSet(id=name, baton=baton), None, as_json)
+
+
+@task.add("after")
+def after(
+    name: Id,
+    others: Annotated[list[str] | None, Argument(metavar="[ID...]")] = None,
+    as_json: Json = False,
+) -> None:
+    """Replace the tasks that it waits for. With none, it waits for nothing."""
+    _change(ops.TaskSet(id=name, after=others or []), None, as_json)
+
+
+@task.add("prune")
+def prune(days: Annotated[float, Option(metavar="N")] = 30, as_json: Json = False) -> None:
+    """Remove the finished tasks that have not changed for N days."""
+    removed = call(ops.TaskPrune(days=days))
+    show(as_json, removed, [f"removed {len(removed)} finished task{'s' * (len(removed) != 1)}"])
+
+
+@app.add("dispatch", free_text=True)
+def dispatch(
+    project: Annotated[str, Argument(metavar="PROJECT", help="Its name or folder.")],
+    text: Words,
+    request_id: RequestId = None,
+    as_json: Json = False,
+) -> None:
+    """Give another project's manager a task, and hear back when it is settled."""
+    _change(ops.TaskDispatch(project=project, text=written(text, MAX_BODY)), request_id, as_json)

@@ -1,0 +1,131 @@
+"""The switches for waking idle agents. They are settings, so they need no deck."""
+
+import os
+import time
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from flockdeck.agents import entries
+from flockdeck.cli.calls import AgentName, Json, call, show, table
+from flockdeck.cli.config import change_setting
+from flockdeck.cli.syntax import Commands
+from flockdeck.client.connection import inherited_token
+from flockdeck.client.errors import Failure, warn
+from flockdeck.client.paths import Paths
+from flockdeck.config.files import plain
+from flockdeck.config.live import Config
+from flockdeck.protocol.agents import PaneExplain
+from flockdeck.store import wakes
+
+app = Commands(name="wake", invoke_without_command=True)
+
+Count = Annotated[int, Option("-n", metavar="N", min=0, help="How many events.")]
+PaneId = Annotated[str | None, Option("--pane", metavar="PANE", help="Only for this pane.")]
+
+
+def _config() -> Config:
+    return Config(Path(Paths().config))
+
+
+@app.callback()
+def default(context: typer.Context, count: Count = 10, as_json: Json = False) -> None:
+    """Show or set the switches for waking idle agents that have mail."""
+    if not context.invoked_subcommand:
+        status(count, as_json)
+
+
+@app.add("status")
+def status(count: Count = 10, as_json: Json = False) -> None:
+    """Show the switches and the last events."""
+    config = _config()
+    wake, events = config.settings.wake, wakes.load()[::-1][:count][::-1]
+    if inherited_token(Paths()):  # an agent reads only its own project
+        events = [e for e in events if e.project == os.environ.get("FLOCKDECK_PROJECT")]
+    state = "on" if wake.on else "off"
+    state = f"off, preferences damaged: {config.problems[0]}" if config.is_damaged else state
+    rows = [("wake", state), ("off for agents", ", ".join(wake.off_agents))]
+    rows += [
+        ("off for panes", ", ".join(wake.off_panes)),
+        ("as text for", ", ".join(wake.text_agents)),
+    ]
+    log = [
+        (
+            time.strftime("%d %b %X", time.localtime(event.time)),
+            *(event.pane, event.agent, event.line),
+            "" if event.entered else f"not entered: {event.reason}",
+        )
+        for event in events
+    ]
+    data = wake.model_dump() | {"on": wake.on and not config.is_damaged}
+    data |= {"damaged": config.is_damaged, "events": events}
+    show(as_json, data, [*table(row for row in rows if row[1]), *table(log)])
+
+
+@app.add("on")
+def on(agent: AgentName = None, pane: PaneId = None, as_json: Json = False) -> None:
+    """Turn a switch on. A pane is woken only while all three of its own are."""
+    _need_person()
+    _switch(True, agent, pane, as_json)
+
+
+@app.add("off")
+def off(agent: AgentName = None, pane: PaneId = None, as_json: Json = False) -> None:
+    """Turn it off: for all, for one kind of agent, or for one pane."""
+    _switch(False, agent, pane, as_json)
+
+
+@app.add("text")
+def text(
+    state: Annotated[Literal["on", "off"], Argument(metavar="on|off")],
+    agent: Annotated[str, Option(metavar="ID")],
+    as_json: Json = False,
+) -> None:
+    """Type the messages themselves, for an agent that cannot run commands."""
+    entry = entries.lookup(_config().follow(entries.load_catalog).value, plain(agent))
+    if state == "on":
+        if not entry.takes_mail_as_text:
+            raise Failure("usage", f"{entry.name} reads its own inbox, so it has no text mode")
+        _need_person()
+    _list("text_agents", plain(agent), state == "on")
+    show(as_json, {"agent": agent, "text": state == "on"}, [f"text mode is {state} for {agent}"])
+
+
+def _need_person() -> None:
+    if not os.isatty(0):
+        raise Failure("forbidden", "what is typed into agents is for you to allow, at a terminal")
+
+
+def _switch(on: bool, agent: str | None, pane: str | None, as_json: bool) -> None:
+    if agent and pane:
+        raise Failure("usage", "give -agent or -pane, not both")
+    if agent:
+        entries.lookup(_config().follow(entries.load_catalog).value, agent := plain(agent))
+        _list("off_agents", agent, not on)
+    elif pane:
+        if pane not in _config().settings.wake.off_panes:
+            pane = call(PaneExplain(pane=pane)).pane
+        _list("off_panes", pane, not on)
+    else:
+        _set_aside_damage()
+        change_setting("wake.on", on)
+    said = f"wake is {'on' if on else 'off'}" + f" for {agent or pane}" * bool(agent or pane)
+    show(as_json, {"on": on, "agent": agent, "pane": pane}, [said])
+
+
+def _list(key: str, name: str, listed: bool) -> None:
+    if (config := _config()).is_damaged:
+        raise Failure("bad_config", f"{config.problems[0]}; mend it, or run `flockdeck wake on`")
+    others = [other for other in getattr(config.settings.wake, key) if other != name]
+    change_setting(f"wake.{key}", others + [name] * listed)
+
+
+def _set_aside_damage() -> None:
+    """Only our own file, and never for an agent."""
+    config, path = _config(), Path(Paths().config, "settings.toml")
+    is_ours = config.is_damaged and config.errors[0].details.get("file") == str(path)
+    if is_ours and not inherited_token(Paths()):
+        aside = path.rename(f"{path}.damaged-{time.time_ns()}")
+        warn(f"{path} was damaged; it is kept as {aside}, and no longer applies")

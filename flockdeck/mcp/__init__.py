@@ -1,0 +1,1 @@
+"""The deck's operations as MCP tools."""

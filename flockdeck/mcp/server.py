@@ -1,0 +1,64 @@
+"""An MCP server on standard input and output. The deck says what its caller may do, and does it."""
+
+import asyncio
+import json
+import os
+from typing import Any
+
+import mcp_types as types
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+
+from flockdeck import __version__
+from flockdeck.client.errors import Failure
+from flockdeck.protocol.client import Client
+from flockdeck.protocol.deck import DeckOperations, Tool
+
+INSTRUCTIONS = (
+    "Tools for working with the other agents in flockdeck. They do what the `flockdeck` commands"
+    " do: `inbox` is mail_list, `inbox read` is mail_read, and `task status` is task_move."
+)
+
+
+class Tools:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._known: dict[str, Tool] = {}
+
+    async def _load(self) -> dict[str, Tool]:
+        if not self._known:
+            tools = await asyncio.to_thread(self._client.call, DeckOperations())
+            self._known = {tool.op.replace(".", "_"): tool for tool in tools}
+        return self._known
+
+    async def list_tools(self, context: Any, params: Any) -> types.ListToolsResult:
+        tools = [
+            types.Tool(name=name, description=tool.description, input_schema=tool.parameters)
+            for name, tool in (await self._load()).items()
+        ]
+        return types.ListToolsResult(tools=tools)
+
+    async def call(self, context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            if not (tool := (await self._load()).get(params.name)):
+                raise Failure("unknown_operation", f"you have no tool {params.name[:80]!r}")
+            result = await asyncio.to_thread(self._client.call_tool, tool, params.arguments or {})
+            text, failed = json.dumps(result, ensure_ascii=False), False
+        except Failure as failure:
+            text, failed = failure.to_json(), True
+        return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
+
+
+async def serve(client: Client) -> None:
+    tools = Tools(client)
+    await tools.list_tools(None, None)  # with no deck, say so now and in plain words
+    server: Server[Any] = Server(
+        "flockdeck",
+        version=__version__,
+        instructions=INSTRUCTIONS,
+        on_list_tools=tools.list_tools,
+        on_call_tool=tools.call,
+    )
+    async with stdio_server() as (reader, writer):
+        await server.run(reader, writer, server.create_initialization_options())
+    os._exit(0)  # a thread may still be waiting for mail

@@ -1,0 +1,40 @@
+"""JSON documents by kind and key, for what a deck holds in memory and writes through."""
+
+import sqlite3
+from collections.abc import Mapping
+
+from flockdeck.client.errors import Failure
+from flockdeck.store import receipts
+from flockdeck.store.database import Database
+
+
+class Documents:
+    def __init__(self, database: Database, host: str) -> None:
+        self._database, self._host = database, host
+
+    def check(self) -> None:
+        """What would be gone at the next start must not be acknowledged."""
+        if not self._database.lasts:
+            raise Failure("storage", self._database.problem or "")
+
+    async def load(self) -> list[tuple[str, str, str]]:
+        sql = "SELECT kind, key, body FROM documents WHERE host = ?"
+        return await self._database.execute(sql, self._host)
+
+    async def write(
+        self, changes: Mapping[tuple[str, str], str | None], receipt: tuple[str, str] | None
+    ) -> None:
+        """All or none. None removes a document."""
+
+        def work(connection: sqlite3.Connection) -> None:
+            for (kind, key), body in changes.items():
+                if body is None:
+                    sql = "DELETE FROM documents WHERE (host, kind, key) = (?, ?, ?)"
+                    connection.execute(sql, (self._host, kind, key))
+                else:
+                    sql = "INSERT OR REPLACE INTO documents VALUES (?, ?, ?, ?)"
+                    connection.execute(sql, (self._host, kind, key, body))
+            if receipt:
+                receipts.keep(connection, *receipt)
+
+        await self._database.transact(work)

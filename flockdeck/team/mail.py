@@ -1,0 +1,147 @@
+"""Sending and reading mail."""
+
+import time
+from collections.abc import Iterable
+
+from flockdeck.client.errors import Failure
+from flockdeck.client.text import one_line
+from flockdeck.protocol import mail as ops
+from flockdeck.protocol.mail import Mail
+from flockdeck.protocol.registry import Caller, handler
+from flockdeck.team.ledger import Change, Ledger
+from flockdeck.team.rally import Rallies
+from flockdeck.team.records import Letter
+from flockdeck.team.roster import USER, Roster, name_of, own_project
+from flockdeck.team.wake import Waker
+from flockdeck.workspace import reach
+from flockdeck.workspace.pane import Pane
+from flockdeck.workspace.records import folder_name
+from flockdeck.workspace.waiting import until
+
+
+class Post:
+    def __init__(self, ledger: Ledger, roster: Roster, waker: Waker, rallies: Rallies) -> None:
+        self._ledger, self._roster, self._waker, self._rallies = ledger, roster, waker, rallies
+        self.workspace = ledger.workspace
+
+    def of_project(self, project: str) -> list[Letter]:
+        inboxes = (self._ledger.inbox(pane.id) for pane in self._roster.panes(project))
+        letters = [letter for inbox in inboxes for letter in inbox.values()]
+        return sorted(letters, key=lambda letter: letter.id)
+
+    def shown(self, letters: Iterable[Letter], *, why: bool = True) -> list[Mail]:
+        found = []
+        for letter in letters:
+            if pane := self.workspace.panes.get(letter.pane):
+                queued = not (letter.read or letter.announced)
+                found.append(
+                    Mail(
+                        id=letter.id,
+                        pane=pane.id,
+                        to=pane.record.name,
+                        kind=letter.kind,
+                        from_pane=letter.from_pane,
+                        from_name=letter.from_name,
+                        from_role=letter.from_role,
+                        time=letter.sent,
+                        text=letter.text,
+                        read=bool(letter.read),
+                        state="read" if letter.read else "queued" if queued else "announced",
+                        reason=self._waker.outlook(pane, letter) if queued and why else "",
+                    )
+                )
+        return found
+
+    @handler
+    async def send(self, caller: Caller, request: ops.MailSend) -> list[Mail]:
+        project = own_project(caller, "msg")
+        async with self._ledger.change(caller) as change:
+            sender, target = (
+                self._roster.pane_of(caller),
+                self._roster.resolve(project, request.target),
+            )
+            if target is sender:
+                raise Failure("usage", "that is your own pane; name another")
+            panes = self._roster.live(project, target) if isinstance(target, str) else [target]
+            if not (panes := [pane for pane in panes if pane is not sender]):
+                raise Failure("not_found", f"no other {target} is running; see `flockdeck team`")
+            return self._post(change, sender, panes, request.text)
+
+    @handler
+    async def ping(self, caller: Caller, request: ops.MailPing) -> list[Mail]:
+        async with self._ledger.change(caller) as change:
+            sender = self._roster.pane_of(caller)
+            project = reach.find_project(self.workspace, caller, request.project)
+            if not (panes := [p for p in self._roster.managers(project.path) if p is not sender]):
+                message = f"no manager is running in {project.name}; `dispatch` leaves it a task"
+                raise Failure("not_found", message)
+            origin = f"From project {folder_name(sender.record.project)}: " if sender else ""
+            return self._post(change, sender, panes, origin + request.text)
+
+    def _post(self, change: Change, sender: Pane | None, to: list[Pane], text: str) -> list[Mail]:
+        letter = Letter(kind="user", from_name=USER, text=text, seen=True)
+        if sender:
+            role, name = sender.record.role, name_of(sender.record)
+            letter = Letter(
+                kind="agent", from_pane=sender.id, from_name=name, from_role=role, text=text
+            )
+            letter = self._rallies.count(sender, letter)
+        return change.gives(self.shown([change.post(pane, letter) for pane in to]))
+
+    @handler
+    async def list_mail(self, caller: Caller, request: ops.MailList) -> list[Mail]:
+        """Nobody writes to the user, who is shown the whole project's."""
+        project, pane = own_project(caller, "inbox"), self._roster.pane_of(caller)
+        letters = self._ledger.inbox(pane.id).values() if pane else self.of_project(project)
+        letters = [letter for letter in letters if request.all or not letter.read]
+        return self.shown(await self._announce(pane, letters) if pane else letters, why=False)
+
+    @handler
+    async def wait(self, caller: Caller, request: ops.MailWait) -> list[Mail]:
+        own_project(caller, "inbox")
+        if not (pane := self._roster.pane_of(caller)):
+            raise Failure("usage", "nobody writes to the user; `flockdeck events` follows all mail")
+
+        def news() -> list[Letter]:
+            unread = self._ledger.unread(pane.id) if pane.unread else ()
+            return [letter for letter in unread if letter.id > request.after and not letter.paused]
+
+        await until(pane, lambda: bool(news()) or not pane.running, request.seconds)
+        if not pane.running:
+            raise Failure("exited", "this pane has closed")
+        return self.shown(await self._announce(pane, news()))
+
+    async def _announce(self, pane: Pane, letters: list[Letter]) -> list[Letter]:
+        async with self._ledger.change() as change:
+            inbox = self._ledger.inbox(pane.id)
+            current = [inbox[letter.id] for letter in letters if letter.id in inbox]
+            new = [one for one in current if not (one.announced or one.read)]
+            change.put(*(letter.told(pane.record.launch) for letter in new))
+        self._rallies.heard(pane, new)
+        inbox = self._ledger.inbox(pane.id)
+        return [inbox[letter.id] for letter in current]
+
+    @handler
+    async def read(self, caller: Caller, request: ops.MailRead) -> Mail:
+        project, pane = own_project(caller, "inbox"), self._roster.pane_of(caller)
+        async with self._ledger.change() as change:
+            letters = self._ledger.inbox(pane.id).values() if pane else self.of_project(project)
+            if not (letter := next((one for one in letters if one.id == request.id), None)):
+                message = f"there is no message {request.id} here; see `flockdeck inbox -all`"
+                raise Failure("not_found", one_line(message))
+            if pane and not letter.read:
+                self._rallies.heard(pane, [letter])
+                change.put(letter := letter.but(read=time.time()))
+            elif not (pane or letter.seen):
+                change.put(letter.but(seen=True))
+            return self.shown([letter])[0]
+
+    @handler
+    async def sent(self, caller: Caller, request: ops.MailSent) -> list[Mail]:
+        project, pane = own_project(caller, "msg"), self._roster.pane_of(caller)
+        if not pane:
+            return self.shown(one for one in self.of_project(project) if one.kind == "user")
+        letters = (one for inbox in self._ledger.inboxes.values() for one in inbox.values())
+        return self.shown(
+            sorted((o for o in letters if o.from_pane == pane.id), key=lambda o: o.id)
+        )

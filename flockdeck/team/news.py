@@ -1,0 +1,89 @@
+"""What flockdeck itself writes to agents, when their helpers rest, fail or go."""
+
+import asyncio
+import contextlib
+
+from flockdeck.client.errors import Failure
+from flockdeck.config.live import Config
+from flockdeck.protocol.events import Event
+from flockdeck.team.briefing import EFFORT
+from flockdeck.team.ledger import Ledger
+from flockdeck.team.roster import Roster, describe
+from flockdeck.team.tasks import Tasks
+from flockdeck.workspace.pane import Pane
+
+IDLE_SECONDS = 5.0
+
+
+class News:
+    def __init__(self, ledger: Ledger, roster: Roster, tasks: Tasks, config: Config) -> None:
+        self._ledger, self._roster, self._tasks, self._config = ledger, roster, tasks, config
+        self.workspace, self._effort = ledger.workspace, config.settings.effort
+        self.workspace.bus.listeners.add(self._on_event)
+
+    def _on_event(self, event: Event) -> None:
+        pane, later = self.workspace.panes.get(event.pane or ""), self.workspace.background
+        if event.type == "pane.closed":
+            later(self._on_gone(event.pane or "", event.project or "", None, "was closed"))
+        elif event.type == "pane.exited" and pane:
+            code = pane.exit_code or 0
+            how = f"exited with exit code {code}" if code >= 0 else f"was {pane.verdict.reason}"
+            later(self._on_gone(pane.id, pane.record.project, pane, how))
+        elif event.type in ("pane.finished", "question.opened") and pane and self._parent(pane):
+            later(self._on_rest(pane, pane.since, event.type == "pane.finished"))
+        elif event.type == "project.opened":
+            for revived in self._roster.panes(event.project or ""):
+                revived.unread = len(self._ledger.unread(revived.id))
+        elif event.type == "config.changed" and self._effort != self._config.settings.effort:
+            self._effort = self._config.settings.effort
+            managers = [p for p in self.workspace.panes.values() if p.record.role == "manager"]
+            later(self._write(dict.fromkeys(managers, EFFORT[self._effort]), quiet=True))
+
+    def _parent(self, pane: Pane) -> Pane | None:
+        parent = self.workspace.panes.get(pane.record.parent or "")
+        return parent if parent and parent.running and parent.is_agent else None
+
+    async def _on_rest(self, pane: Pane, since: float, finished: bool) -> None:
+        await asyncio.sleep(IDLE_SECONDS)
+        parent, record = self._parent(pane), pane.record
+        if not parent or pane.since != since or record.reported == since:
+            return
+        if finished and pane.status == "idle":
+            how = f"finished its turn and is idle; `flockdeck pane read {pane.id} --answer`"
+        elif pane.status == "blocked":
+            how = "is blocked, and the user has been asked;"
+            how += f" `flockdeck pane explain {pane.id}` says why"
+        else:
+            return
+        record.reported = since
+        await self._write({parent: f"{describe(record)} {how} (pane {pane.id})"}, quiet=finished)
+
+    async def finished(self, panes: list[Pane], closer: str | None) -> None:
+        """They are about to be closed for having finished."""
+        lines: dict[Pane, list[str]] = {}
+        for pane in panes:
+            if (parent := self._parent(pane)) and parent not in panes and parent.id != closer:
+                line = f"{describe(pane.record)} finished, and was closed (pane {pane.id})"
+                lines.setdefault(parent, []).append(line)
+        await self._write({pane: "\n".join(its) for pane, its in lines.items()}, quiet=True)
+
+    async def _on_gone(self, name: str, project: str, pane: Pane | None, how: str) -> None:
+        told = [parent] if pane and (parent := self._parent(pane)) else []
+        text = f"{describe(pane.record) if pane else 'an agent'} {how} (pane {name})"
+        with contextlib.suppress(Failure):
+            async with self._ledger.change() as change:
+                board = self._tasks.board(project)
+                if left := [task.id for task in board.owned_by(name) if board.owner_gone(task)]:
+                    told += self._roster.managers(project)
+                    text += f", and leaves {', '.join(left[:20])} with no owner; its work is kept"
+                for other in set(told):
+                    change.notify(other, text)
+                if not pane:
+                    change.put(*self._ledger.inbox(name).values(), stays=False)
+
+    async def _write(self, texts: dict[Pane, str], *, quiet: bool) -> None:
+        with contextlib.suppress(Failure):
+            async with self._ledger.change() as change:
+                for pane, text in texts.items():
+                    if pane.id in self.workspace.panes:
+                        change.notify(pane, text, quiet=quiet)

@@ -1,0 +1,150 @@
+"""Opening panes: those that the user asks for, and a project's first."""
+
+import asyncio
+import contextlib
+import itertools
+import os
+from collections.abc import AsyncIterator
+
+from flockdeck.agents import roles
+from flockdeck.agents.programs import Programs
+from flockdeck.client.errors import Failure
+from flockdeck.client.text import one_line
+from flockdeck.config.agent import Role
+from flockdeck.config.files import plain
+from flockdeck.protocol.panes import PaneInfo, PaneNew, Side
+from flockdeck.protocol.registry import Caller, handler
+from flockdeck.work import worktrees
+from flockdeck.work.git import Git
+from flockdeck.workspace import reach, restore
+from flockdeck.workspace.pane import Pane
+from flockdeck.workspace.records import PaneRecord, Project, folder_name
+from flockdeck.workspace.workspace import Workspace
+
+
+class Opener:
+    def __init__(self, workspace: Workspace, programs: Programs) -> None:
+        self.workspace, self.programs = workspace, programs
+        self._cutting = asyncio.Lock()
+
+    @handler
+    async def new(self, caller: Caller, request: PaneNew) -> PaneInfo:
+        workspace = self.workspace
+        command = ["/bin/sh", "-c", request.script] if request.script else request.command
+        if sum(map(bool, (request.agent or request.role, request.command, request.script))) > 1:
+            raise Failure("usage", "give an agent or a command, not both")
+        async with workspace.changing:
+            if caller.project:
+                await restore.open_project(workspace, caller.project)
+        beside = reach.find(workspace, caller, request.beside) if request.beside else None
+        project = (
+            workspace.projects[beside.record.project]
+            if beside
+            else reach.project_of(workspace, caller)
+        )
+        cwd = request.cwd and os.path.realpath(
+            os.path.join(caller.cwd or project.path, request.cwd)
+        )
+        record = PaneRecord(
+            **request.model_dump(include={"max_turns", "max_time", "passing", "env", "model"}),
+            name="",
+            project=project.path,
+            cwd=cwd or project.path,
+            thinking=request.thinking,
+            task=request.prompt,
+            command=command,
+            size=request.size or (80, 24),
+            pinned=bool(request.size),
+        )
+        for_agent = request.agent or request.role or request.prompt or request.model
+        if (for_agent or request.thinking) and not command:
+            self.cast(record, request.role, request.agent, request.model, request.thinking)
+        record.users_own = not (record.agent or request.command)
+        async with self.in_checkout(record, request.worktree), workspace.changing:
+            if beside:
+                beside = reach.find(workspace, caller, beside.id)
+            record.name = request.name or self.free_name(project, record)
+            split = request.split and self.place(project, caller, beside, request.split)
+            pane = await workspace.open_pane(record, prompt=request.prompt, split=split)
+            return workspace.describe(pane)
+
+    def cast(
+        self,
+        record: PaneRecord,
+        role: str | None,
+        agent: str | None,
+        model: str | None,
+        thinking: str | None,
+    ) -> None:
+        """Choose its agent. A role's model and thinking level go only with the role's agent."""
+        programs = self.programs
+        record.role = role and roles.known(programs.roles, role)
+        usual = programs.roles.get(record.role or "", Role())
+        record.agent = plain(agent or usual.agent or programs.default_agent())
+        usual = usual if record.agent == (usual.agent or programs.default_agent()) else Role()
+        record.model, record.thinking = (
+            model or usual.model,
+            plain(thinking or "") or usual.thinking,
+        )
+        programs.check(record, "")
+
+    def git(self, folder: str) -> Git:
+        return Git(folder, self.programs.environment.shared)
+
+    @contextlib.asynccontextmanager
+    async def in_checkout(self, record: PaneRecord, branch: str | None) -> AsyncIterator[None]:
+        """Move it to that branch's checkout. One made for a pane that fails to open goes again."""
+        if branch is None:
+            yield
+            return
+        git = self.git(record.cwd)
+        async with self._cutting:
+            checkout = await asyncio.to_thread(worktrees.checkout_for, git, branch)
+        record.cwd = checkout.folder
+        try:
+            yield
+        except Failure:
+            if checkout.is_new:
+                await asyncio.to_thread(git.ask, "worktree", "remove", checkout.root)
+            raise
+
+    def place(
+        self, project: Project, caller: Caller, beside: Pane | None, side: Side
+    ) -> tuple[Pane, Side] | None:
+        """Beside the pane named, the caller's own, or the one that a window last focused."""
+        panes = self.workspace.panes
+        own = panes.get(caller.pane or "")
+        if not beside and own and own.record.project == project.path:
+            beside = own
+        if not beside and project.active_tab:
+            beside = panes[project.active_tab.focus]
+        return (beside, side) if beside else None
+
+    def free_name(self, project: Project, record: PaneRecord) -> str:
+        """`claude`, then `claude-2`. Workers count from 1, so that `worker` means them all."""
+        program = folder_name(record.command[0]) if record.command else "shell"
+        base = one_line(record.role or record.agent or program)[:50]
+        taken = {pane.record.name for pane in self.workspace.panes_of(project)}
+        first = f"{base}-1" if record.role not in (None, roles.MANAGER) else base
+        names = itertools.chain([first], (f"{base}-{number}" for number in itertools.count(2)))
+        return next(name for name in names if name not in taken)
+
+    async def open_first(self, project: Project, shell: bool) -> None:
+        """The default agent; or a shell, which says how to get one if that is the reason."""
+        agent, greeting = None if shell else self.programs.default_agent(), ""
+        if agent:
+            try:
+                self.programs.usable(agent)
+            except Failure as failure:
+                agent = None
+                lines: tuple[str, ...] = (
+                    "No agent to start, so here is a shell.",
+                    f"{one_line(failure.message)}.",
+                )
+                lines += ("`flockdeck agents` lists the others.",)
+                greeting = "".join(f"\x1b[2m{line}\x1b[m\r\n" for line in (*lines, ""))
+        record = PaneRecord(
+            name="", project=project.path, cwd=project.path, agent=agent, users_own=not agent
+        )
+        record.name = self.free_name(project, record)
+        await self.workspace.open_pane(record, greeting=greeting)

@@ -1,0 +1,239 @@
+"""Giving an idle agent a turn for its mail: once a message, within limits, and never unseen."""
+
+import asyncio
+import contextlib
+import contextvars
+import re
+import time
+from collections import deque
+from typing import NamedTuple
+
+from flockdeck.agents import typist
+from flockdeck.agents.delivery import Courier
+from flockdeck.agents.programs import Programs
+from flockdeck.client.errors import Failure
+from flockdeck.client.text import visible
+from flockdeck.config.live import Config
+from flockdeck.protocol.events import Event
+from flockdeck.store import wakes
+from flockdeck.store.wakes import WakeEvent
+from flockdeck.team.ledger import Ledger
+from flockdeck.team.rally import Rallies
+from flockdeck.team.records import Letter
+from flockdeck.workspace.pane import Pane
+from flockdeck.workspace.records import Prompt
+
+MAX_LINE = 300
+AGAIN_SECONDS = 1.0  # for an obstacle whose end no event tells of
+
+
+class Hold(NamedTuple):
+    reason: str
+    #: When to look again, if no event will say.
+    until: float | None = None
+    #: The user should see it in the pane's header; and be told, as it is one of the limits.
+    shown: bool = False
+    is_limit: bool = False
+
+
+class Waker:
+    def __init__(
+        self, ledger: Ledger, config: Config, programs: Programs, courier: Courier, rallies: Rallies
+    ) -> None:
+        self._ledger, self._config, self._programs = ledger, config, programs
+        self._courier, self._rallies, self.workspace = courier, rallies, ledger.workspace
+        self._log = deque(wakes.load(), wakes.MAX_EVENTS)
+        self._saving = asyncio.Lock()
+        self._timers: dict[str, asyncio.TimerHandle] = {}
+        self._waking: set[Pane] = set()
+        #: When a line was left in a pane without its Enter.
+        self._left_at: dict[str, float] = {}
+        self._limited: dict[str, str] = {}
+        self.workspace.bus.listeners.add(self._on_event)
+
+    def _on_event(self, event: Event) -> None:
+        if event.type == "config.changed":
+            for pane in self.workspace.panes.values():
+                self.consider(pane)
+        elif event.type in ("mail.sent", "mail.changed", "pane.status", "pane.changed"):
+            if named := self.workspace.panes.get(event.pane or ""):
+                self.consider(named)
+        elif event.type == "pane.closed":
+            for kept in (self._left_at, self._limited, self._timers):
+                kept.pop(event.pane or "", None)
+
+    def consider(self, pane: Pane) -> None:
+        if timer := self._timers.pop(pane.id, None):
+            timer.cancel()
+        if pane in self._waking or pane.id not in self.workspace.panes:
+            return
+        letters = self._due(pane) if pane.unread else []
+        hold = self._hold(pane, letters) if letters else Hold("")
+        if bool(hold and hold.shown) != pane.mail_held:
+            pane.mail_held = not pane.mail_held
+            pane.announce("mail.changed")  # which brings us back here
+        elif not hold:
+            self._waking.add(pane)
+            self.workspace.background(self._wake(pane))
+        else:
+            self._note_limit(pane, letters, hold)
+            if hold.until:
+                self._timers[pane.id] = asyncio.get_running_loop().call_later(
+                    hold.until - time.time(), self.consider, pane, context=contextvars.Context()
+                )
+
+    def outlook(self, pane: Pane, letter: Letter) -> str:
+        """What a message that is still queued waits for."""
+        if letter.paused:
+            return "paused, as these agents only answer one another; the user has been told"
+        if pane.hooked and pane.status == "working":
+            return "it is working, and is told after its next tool call or when it is idle"
+        hold = Hold("this wakes nobody") if letter.quiet else self._hold(pane, [letter])
+        return hold.reason if hold else "it is being woken"
+
+    # Whether
+
+    def _as_text(self, pane: Pane) -> bool:
+        agent = self._programs.catalog.get(name := pane.verdict.agent or "")
+        wanted = name in self._config.settings.wake.text_agents
+        return bool(wanted and agent and agent.takes_mail_as_text)
+
+    def _due(self, pane: Pane) -> list[Letter]:
+        """Those that one line would be for. The user's go ahead of the limits, so they go first."""
+        unread = self._ledger.unread(pane.id)
+        due = [one for one in unread if not (one.woken or one.quiet or one.paused)]
+        if not self._as_text(pane):
+            return due
+        return sorted(due, key=lambda letter: letter.kind != "user")[:1]
+
+    def _switched_off(self, pane: Pane) -> str:
+        wake = self._config.settings.wake
+        if self._config.is_damaged:
+            return "wake is off while the settings cannot be read"
+        is_off = not wake.on or pane.id in wake.off_panes or pane.verdict.agent in wake.off_agents
+        return "wake is switched off, so it may not be told" if is_off else ""
+
+    def _hold(self, pane: Pane, letters: list[Letter]) -> Hold | None:
+        wake, now = self._config.settings.wake, time.time()
+        if off := self._switched_off(pane):
+            return Hold(off)
+        if pane.status == "unknown":
+            return Hold("its status is unknown, so it may not be told")
+        if pane.status != "idle":
+            return Hold(f"it is {pane.status}, and is woken when idle", shown=pane.verdict.limited)
+        if obstacle := self._courier.obstacle(pane, Prompt(text="")):
+            draft = pane.verdict.draft
+            return Hold(obstacle, None if draft else now + AGAIN_SECONDS, shown=draft)
+        if self._left_at.get(pane.id, 0) > max(pane.typed, pane.turn_began):
+            return Hold("a line was left in its box; type there", now + AGAIN_SECONDS, shown=True)
+        agent = self._programs.catalog.get(pane.verdict.agent or "")
+        if agent and not agent.draft and pane.typed > max(pane.turn_began, pane.started):
+            return Hold("the user has typed there, and its drafts cannot be seen", shown=True)
+        # A screen with a clock on it is never still.
+        still = max(pane.since, min(pane.printed, pane.since + 5 * wake.quiet))
+        holds = [
+            Hold("the user has just typed there", pane.typed + wake.after_typing, shown=True),
+            Hold("it is about to be woken", still + wake.quiet),
+        ]
+        if not any(letter.kind == "user" for letter in letters):
+            holds = [*self._limits(pane), *holds]
+        return next((hold for hold in holds if hold.until is None or hold.until > now), None)
+
+    def _limits(self, pane: Pane) -> list[Hold]:
+        wake, project, inbox = self._config.settings.wake, pane.record.project, self._ledger.inbox
+        counted = [e for e in self._log if e.type == "wake" and not e.exempt]
+        ours = [event.time for event in counted if event.project == project]
+        its = [event.time for event in counted if event.pane == pane.id]
+        letters = inbox(pane.id).values()
+        last_read = max((letter.read for letter in letters), default=0)
+        noticed = max((one.announced for one in letters if not (one.woken or one.read)), default=0)
+        holds = []
+        if not self._as_text(pane) and sum(at > last_read for at in its) >= wake.in_a_row:
+            reason = f"it has been woken {wake.in_a_row} times and has read nothing"
+            holds.append(Hold(reason, None, True, True))
+        if len(ours) >= wake.per_hour:
+            reason = f"its project has had {wake.per_hour} wakes in an hour"
+            holds.append(Hold(reason, ours[-wake.per_hour] + 3600, True, True))
+        holds.append(Hold("it was woken a moment ago", max(its, default=0) + wake.interval, True))
+        return [*holds, Hold("it was told a moment ago", noticed + wake.after_notice)]
+
+    def _note_limit(self, pane: Pane, letters: list[Letter], hold: Hold) -> None:
+        if hold.is_limit and self._limited.get(pane.id) != hold.reason:
+            self._limited[pane.id] = hold.reason
+            self.workspace.bus.notice(f"Mail for {pane.record.name} waits: {hold.reason}.")
+            self._log.append(self._event(pane, letters[-1], type="limit", reason=hold.reason))
+            self.workspace.background(self._save())
+
+    # Doing it
+
+    async def _wake(self, pane: Pane) -> None:
+        try:
+            if (letters := self._due(pane)) and not self._hold(pane, letters):
+                as_text = self._as_text(pane)
+                prompt = Prompt(text=_text_line(letters[0]) if as_text else _line(letters[-1]))
+                with self._courier.turn_of(pane, prompt):
+                    await self._deliver(pane, prompt, letters, as_text)
+        except Failure as failure:
+            self._left_at[pane.id] = time.time()
+            self.workspace.bus.notice(f"{pane.record.name} was not woken: {failure.message}.")
+        finally:
+            self._waking.discard(pane)
+        self.consider(pane)
+
+    async def _deliver(self, pane: Pane, prompt: Prompt, due: list[Letter], as_text: bool) -> None:
+        exempt = any(letter.kind == "user" for letter in due)
+        event = self._event(pane, due[-1], line=prompt.text, exempt=exempt, entered=True)
+        # Marked first, so that a crash half way cannot have it typed twice.
+        await self._mark(pane, due, woken=True, announced=time.time(), launch=pane.record.launch)
+        self._rallies.heard(pane, due)
+        self._limited.pop(pane.id, None)
+        self._log.append(event)
+        try:
+            await self._courier.attempt(pane, prompt, lambda: not self._switched_off(pane))
+        except Failure as failure:
+            if failure.details != typist.ENTERED:
+                await self._mark(pane, due, woken=False, announced=0.0)
+                event.entered, event.reason = False, failure.message
+                if failure.code != "busy":
+                    raise
+                self._log.remove(event)
+                return
+        finally:
+            await self._save()
+        if as_text:  # it has the text, and no way to say so
+            await self._mark(pane, due, read=time.time())
+
+    async def _mark(self, pane: Pane, letters: list[Letter], **changes: object) -> None:
+        async with self._ledger.change() as change:
+            inbox = self._ledger.inbox(pane.id)
+            change.put(*(inbox[one.id].but(**changes) for one in letters if one.id in inbox))
+
+    def _event(self, pane: Pane, letter: Letter, **fields: object) -> WakeEvent:
+        agent = self._programs.catalog.get(name := pane.verdict.agent or "")
+        own = self._config.settings.agents.get(name)
+        return WakeEvent(
+            time=time.time(),
+            message=letter.id,
+            project=pane.record.project,
+            pane=pane.id,
+            agent=name,
+            rule=pane.verdict.source,
+            rule_version=agent.tested if agent else "",
+            rule_origin="config" if own and own.rules else "built-in",
+            prompt=pane.screen.rows[pane.screen.cursor.y].text().strip()[:160],
+        ).model_copy(update=fields)
+
+    async def _save(self) -> None:
+        async with self._saving:
+            with contextlib.suppress(Failure):  # the limits still hold until a restart
+                await asyncio.to_thread(wakes.save, list(self._log))
+
+
+def _line(letter: Letter) -> str:
+    return f"Flockdeck: new mail, message {letter.id}. Run: flockdeck inbox read {letter.id}"
+
+
+def _text_line(letter: Letter) -> str:
+    sender = {"user": "the user", "flockdeck": "flockdeck"}.get(letter.kind)
+    role = re.sub(r"[^\w -]", "", letter.from_role or "an agent")[:32]
+    return f"Flockdeck message from {sender or role}: {visible(letter.text)}"[:MAX_LINE]

@@ -1,0 +1,148 @@
+"""A task or a message in full, with what the user can do about it."""
+
+import textwrap
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from flockdeck.client.errors import Failure
+from flockdeck.client.text import as_lines, visible
+from flockdeck.protocol.mail import MailRead, MailSend
+from flockdeck.protocol.tasks import Details, State, TaskAssign, TaskMove, TaskNote, TaskShow
+from flockdeck.team.moves import moves_from
+from flockdeck.ui.dialogs import Choice, Hints, Menu, Picker, Prompt
+from flockdeck.ui.lines import Line, Span
+from flockdeck.ui.look import age
+
+if TYPE_CHECKING:
+    from flockdeck.ui.window import Window
+
+
+class Sheet(Menu):
+    """Text to read, above things to do. Nothing is chosen until the user moves there."""
+
+    hints: Hints = (*Menu.hints, ("pagedown", "read on"))
+    width = 84
+
+    def __init__(self, window: "Window", title: str, text: list[Span], choices: list[Choice]):
+        super().__init__(window, title, choices, -1)
+        self._text, self._first = text, 0
+
+    def body(self, width: int, height: int) -> list[Line]:
+        lines = [
+            [span._replace(text=part)]
+            for span in self._text
+            for line in as_lines(span.text).expandtabs(4).split("\n")
+            for part in textwrap.wrap(line, width) or [""]
+        ]
+        room = max(1, height - len(self.choices) - 1)
+        self._first = max(0, min(self._first, len(lines) - room))
+        shown = lines[self._first : self._first + room]
+        if (left := len(lines) - self._first - room) > 0:
+            shown[-1] = [Span(f"… {left + 1} more lines", self.window.look.muted, self._read_on)]
+        return [*shown, [], *self.listing(width, max(1, height - len(shown) - 1))]
+
+    def _read_on(self, pages: int = 1) -> None:
+        self._first += pages * max(1, self.rect.height - len(self.choices) - 5)
+
+    async def press(self, key: str) -> None:
+        if key in ("pageup", "pagedown"):
+            self._read_on(1 if key == "pagedown" else -1)
+        elif self.at >= 0 or key != "enter":
+            await super().press(key)
+
+
+def ask(window: "Window", title: str, then: Callable[[str], Awaitable[object]]) -> None:
+    """For words that take effort: if they are refused, they are still there."""
+
+    async def send(text: str) -> None:
+        window.dialog = dialog
+        if text.strip():
+            await then(text)
+        if window.dialog is dialog:
+            dialog.cancel()
+
+    window.open(dialog := Prompt(window, title, "", send, several_lines=True))
+
+
+async def show_task(window: "Window", name: str) -> None:
+    task, look = await window.call(TaskShow(id=name)), window.look
+    facts = [task.state, task.owner_name or task.owner_role or "no owner", task.branch]
+    facts += ["its owner has gone"] * task.owner_gone
+    facts += [f"waits for {', '.join(task.waits_for)}"] * bool(task.waits_for)
+    text = [Span(task.title, look.strong), Span(" · ".join(filter(None, facts)), look.muted)]
+    text += [Span(f"\n{task.body}")] if task.body else []
+    for note in reversed(task.notes):
+        text += [
+            Span(f"\n{note.by}, {age(time.time() - note.time)} ago", look.muted),
+            Span(note.text),
+        ]
+    choices = [
+        Choice([Span(f"Move to {to}")], partial(_move, window, task, to)) for to in task.moves
+    ]
+    if task.state not in ("done", "cancelled"):
+        choices.append(Choice([Span("Assign…")], partial(_assign, window, name)))
+
+    def add_note() -> None:
+        ask(window, f"A note on {name}", lambda text: window.call(TaskNote(id=name, text=text)))
+
+    window.open(Sheet(window, name, text, [*choices, Choice([Span("Add a note…")], add_note)]))
+
+
+async def _move(window: "Window", task: Details, state: State) -> None:
+    async def move(note: str) -> None:
+        await window.call(TaskMove(id=task.id, state=state, note=note))
+
+    if moves_from(task.state)[state].needs_note:
+        ask(window, f"Why does {task.id} go back?", move)
+    else:
+        await move("")
+
+
+def _assign(window: "Window", name: str) -> None:
+    async def give(target: str, _: str) -> None:
+        await window.call(TaskAssign(id=name, target=target))
+
+    pick_recipient(window, f"Assign {name} to", list(window.deck.programs.roles), give)
+
+
+def pick_recipient(
+    window: "Window",
+    title: str,
+    roles: list[str],
+    then: Callable[[str, str], Awaitable[None] | None],
+) -> None:
+    """`then` gets the target, and a name for it."""
+    look, choices = window.look, []
+    for pane in window.deck.team.roster.panes(window.view.state.project or ""):
+        if pane.is_agent and pane.running:
+            (shape, style), name = look.mark(pane), pane.record.name
+            line = [Span(f"{shape} ", style), Span(name)]
+            choices.append(Choice(line, partial(then, pane.id, name), pane.record.role or ""))
+    for role in roles:
+        choices.append(Choice([Span(f"  {role}")], partial(then, f"role:{role}", role), "the role"))
+    if not choices:
+        raise Failure("not_found", "No agent is running in this project.")
+    window.open(Picker(window, title, choices))
+
+
+def compose(window: "Window", target: str, name: str) -> None:
+    async def send(text: str) -> None:
+        sent = await window.call(MailSend(target=target, text=text))
+        window.notify(" ".join(f"To {mail.to}: {mail.reason or mail.state}." for mail in sent))
+
+    ask(window, f"To {name}", send)
+
+
+async def show_message(window: "Window", number: int) -> None:
+    mail, panes = await window.call(MailRead(id=number)), window.workspace.panes
+    state = ": ".join(filter(None, (mail.state, mail.reason)))
+    about = Span(f"{age(time.time() - mail.time)} ago · {state}\n", window.look.muted)
+    choices = [
+        Choice([Span(f"Write to {name}…")], partial(compose, window, pane.id, name))
+        for pane in map(panes.get, (mail.from_pane or "", mail.pane))
+        if pane and (name := pane.record.name)
+    ]
+    title = visible(f"{mail.id}: {mail.from_name} → {mail.to}")
+    window.open(Sheet(window, title, [about, Span(mail.text)], choices))

@@ -1,0 +1,50 @@
+import asyncio
+import json
+
+from mcp import Client, StdioServerParameters
+
+
+def session(deck, work, fake=None):
+    env = {key: fake.env[key] for key in ("FLOCKDECK_API", "FLOCKDECK_TOKEN")} if fake else {}
+    server = StdioServerParameters(
+        command=deck.program, args=["--project", str(deck.project), "mcp"], env=deck.env | env
+    )
+
+    async def run():
+        async with Client(server) as client:
+
+            async def call(tool, **arguments):
+                result = await client.call_tool(tool, arguments)
+                data = json.loads(result.content[0].text)
+                return data["error"]["code"] if result.is_error else data
+
+            await work({tool.name for tool in (await client.list_tools()).tools}, call)
+
+    asyncio.run(run())
+
+
+def test_an_agent_has_its_own_rights_as_tools_through_a_restart(deck):
+    worker = deck.start().fake(role="worker")
+
+    async def work(tools, call):
+        assert {"mail_send", "task_move", "team_spawn"} <= tools and "pane_new" not in tools
+        assert (await call("task_add", title="by tool"))["creator_pane"] == worker.pane
+        assert await call("task_assign", id="T1", target="worker") == "forbidden"
+        assert await call("task_add", titel="x") == "bad_request"
+        assert await call("pane_new") == "unknown_operation"
+        waiting = asyncio.create_task(call("mail_wait", seconds=30))
+        await asyncio.to_thread(deck.ok, "restart")
+        assert (await call("team_list"))[0]["self"]
+        deck.user("mail.send", target="worker", text="hello")
+        assert (await waiting)[0]["text"] == "hello"
+
+    session(deck, work, worker)
+
+
+def test_the_user_has_every_tool_and_with_no_deck_is_told_so(deck):
+    assert "no deck is running" in deck.run("mcp").stderr
+
+    async def work(tools, call):
+        assert (await call("pane_new", name="by-tool"))["name"] == "by-tool"
+
+    session(deck.start(), work)
