@@ -118,7 +118,7 @@ def test_follow_batches_agents_mail_lets_the_users_through_and_ends_with_its_pan
             assert lines[0].startswith('New message 5 from "manager". Run: flockdeck inbox read 5.')
             assert '6 from "the user' in lines[1] and "secret" not in "".join(lines)
         finally:
-            deck.call("pane.close", pane=team.worker.pane)
+            team.worker.exit(0)
     assert follower.returncode == 0
 
 

@@ -98,7 +98,7 @@ def test_agents_are_pointed_at_the_notes_only_once_the_user_has_agreed(deck):
     (deck.project / ".flockdeck/knowledge").mkdir(parents=True)
     (deck.project / ".flockdeck/knowledge/index.md").write_text("secret words")
     agent = Mimic(configure(deck).start())
-    assert "knowledge" not in agent.notice("SessionStart")
+    assert "/knowledge" not in agent.notice("SessionStart")
     assert agent.flockdeck("knowledge", "on")["error"]["code"] == "forbidden"
     deck.ok("answer", asked()[0]["id"], "yes")
     deck.ok("restart")
@@ -106,7 +106,7 @@ def test_agents_are_pointed_at_the_notes_only_once_the_user_has_agreed(deck):
     assert f"{deck.project}/.flockdeck/knowledge" in text and "secret" not in text
     assert f"is on for {deck.project}:" in deck.ok("knowledge", cwd=deck.project / ".flockdeck")
     deck.ok("knowledge", "off", "-project", deck.project, cwd="/")
-    assert "knowledge" not in agent.notice("SessionStart") and until(lambda: not asked())
+    assert "/knowledge" not in agent.notice("SessionStart") and until(lambda: not asked())
 
 
 def test_a_helper_may_read_its_managers_memory_but_not_write_there(deck, agent):

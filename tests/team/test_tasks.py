@@ -21,7 +21,7 @@ in-progress                                     in-review             manager,ow
 in-progress                                     done                  manager
 in-progress,in-review                           blocked               manager,owner
 in-review                                       done                  manager,reviewer,tester
-in-review                                       in-progress           manager,owner,reviewer,tester *
+in-review                                       in-progress         manager,owner,reviewer,tester *
 blocked                                         in-progress           manager,owner
 blocked                                         planned,assigned      manager
 done                                            in-progress           manager *

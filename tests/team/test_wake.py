@@ -84,7 +84,8 @@ def test_each_limit_outlasts_a_restart_is_shown_and_spares_the_users_mail(
     deck.ok("restart")
     agent.rest()
     window = deck.attach()
-    assert reason in send()["reason"]
+    send()
+    until(lambda: reason in waits(deck), lambda: waits(deck))
     if is_announced:
         window.see("Mail for ada waits")
     deck.user("mail.send", target="ada", text="from me")

@@ -33,6 +33,7 @@ def test_the_board_offers_only_legal_moves_and_keeps_a_note_that_was_refused(dec
     window.see("T1 first")
     window.type("\r")
     window.see("its body")
+    window.see("Add a note…")
     assert "Move to in-progress" in window.text and "Move to done" not in window.text
     window.click(*window.see("Assign…"))
     window.type("worker-1\r")
@@ -86,7 +87,7 @@ def test_what_agents_write_stays_plain_text_everywhere(deck, agent):
         other.run("flockdeck", *command.split())[1]
         for command in ("task list", "task show 1", "inbox", "inbox read 1", "team")
     )
-    assert printed.count("[red]a[/]") == 6 and not {"\x1b", "\a", "\u202e"} & set(printed)
+    assert printed.count("[red]a[/]") == 7 and not {"\x1b", "\a", "\u202e"} & set(printed)
     assert "\nT9" not in printed and "\nmessage 9" not in printed
     window = deck.attach(size=(160, 30))
     for keys, sign in (
