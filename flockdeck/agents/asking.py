@@ -63,7 +63,7 @@ class Asker:
             menu = verdict.menu or Menu()
             options = numbered(*menu.labels, first=menu.first)
             deed = partial(self._answer_dialog, pane, gist, time.time(), menu.first)
-            self._ask(pane, gist, menu.text or verdict.reason, options, deed)
+            self._ask(pane, gist, _whole_text(pane, menu.text or verdict.reason), options, deed)
         elif pane.status == "blocked" and pane.record.dealt_with != pane.since:
             labels = [_GO_ON, *([_AT_RESET] if verdict.until else []), _LEAVE]
             labels += self.ways_on(pane) if verdict.limited else ()
@@ -75,7 +75,8 @@ class Asker:
     def _ask(self, pane: Pane, gist: object, text: str, options: list[Option], deed: Deed) -> None:
         verdict = pane.verdict
         question = Question(
-            id=new_id(),
+            # The same after a restart, for as long as it is the same dialog.
+            id=new_id(repr((pane.id, pane.since, gist))),
             kind="blocked"
             if pane.status == "blocked"
             else ("question" if verdict.question else "permission"),
@@ -143,3 +144,11 @@ class Asker:
 
 def _labels(pane: Pane) -> tuple[str, ...]:
     return pane.verdict.menu.labels if pane.verdict.menu else ()
+
+
+def _whole_text(pane: Pane, shown: str) -> str:
+    """A small pane shows only a part of a long command. Its hook has told us all of it."""
+    call = pane.hooked.call if pane.hooked and pane.hooked.time > pane.turn_began else ""
+    if "".join(call.split()) in "".join(shown.split()) or not pane.verdict.menu:
+        return shown
+    return f"Its last request, in full: {call}\n\n{shown}" if len(call) > 80 else shown

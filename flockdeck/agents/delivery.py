@@ -26,6 +26,7 @@ from flockdeck.workspace.workspace import Workspace
 
 MAX_PROMPTS = 100  # a pane
 MAX_RECEIPTS = 1000
+MAX_REMEMBERED = 20  # of a pane's, across a restart
 QUIET_SECONDS = 3.0  # after the user's last key
 WARM_SECONDS = 1.0
 ROUTE_SECONDS = 30.0
@@ -97,6 +98,8 @@ class Courier:
         where = partial(Receipt, id=name, pane=pane.id, name=pane.record.name)
         if pane.id not in self.workspace.panes:
             return where(state="failed", reason="its pane was closed")
+        if name in pane.record.delivered:
+            return where(state="observed" if pane.record.delivered[name] else "typed")
         if not prompt:
             raise Failure("not_found", f"{pane.record.name} holds no prompt {name[:80]!r}")
         state: State = "failed" if prompt.state == "failed" else "held"
@@ -181,6 +184,8 @@ class Courier:
                     await self._fail(pane, prompt, failure.message)
                 return
             pane.record.prompts.remove(prompt)
+            recent = [*pane.record.delivered.items(), (prompt.id, observed)][-MAX_REMEMBERED:]
+            pane.record.delivered = dict(recent)
             self._issue(pane, prompt, "observed" if observed else "typed")
             await self._changed(pane)
 

@@ -137,7 +137,8 @@ class Hooks:
             reason = str(event.get("last_assistant_message") or "the turn failed")
         elif status == "waiting" and tool and tool not in _QUESTION_TOOLS:
             reason = f"approve {describe_call(tool, event.get('tool_input'))}"
-        pane.hooked = Hooked(name, status, time, reason[:300], tool in _QUESTION_TOOLS)
+        call = reason.partition(": ")[2] if status == "waiting" else ""
+        pane.hooked = Hooked(name, status, time, reason[:300], tool in _QUESTION_TOOLS, call)
         pane.look()
 
 

@@ -11,11 +11,12 @@ from flockdeck.workspace.verdict import Menu
 
 MAX_FOOTER = 6  # rows of text that may follow the last option
 MAX_TEXT = 30  # rows above the first
+ESCAPE = "\x1b"
 
 _FRAME = re.compile("[│┃]")
 _ITEM = re.compile(r" *(?P<mark>[❯›●>▶→] +)?(?:[↑↓] *)?(?P<body>(?:(?P<n>\d\d?)[.)] +)?(\S.*))")
 _BORDER = re.compile(r" *[╭╰]?[─╌━▄▀]{8}.*")
-_OUTSIDE = re.compile(r" ?╭|─{8}|▀{8}|[❯›>] | *[▸•] Run|Tokens: ")
+_OUTSIDE = re.compile(r" ?╭|─{8}|▀{8}|▔{8}|[❯›>] | *[▸•] Run|Tokens: ")
 _LETTER = re.compile(r"\((\w)\)([^/\[]*)")
 
 
@@ -25,6 +26,8 @@ def read_menu(screen: Screen, answering: Answering = "digit") -> Menu:
     raw = [row.text() for row in rows]
     lines = [_FRAME.sub(" ", line).rstrip() for line in raw]
     found = None
+    if answering == "none":
+        return Menu()
     if answering == "letters":
         found = _letters(lines)
     elif answering == "buttons":
@@ -34,12 +37,17 @@ def read_menu(screen: Screen, answering: Answering = "digit") -> Menu:
 
 
 def _list(lines: list[str], answering: Answering) -> tuple[int, Menu] | None:
-    """The list round the last selection mark, or the last numbered one if nothing is marked."""
+    """The list round one of the last selection marks, or else the last numbered one."""
     items = {y: item for y, line in enumerate(lines) if (item := _ITEM.fullmatch(line))}
-    marked = [y for y in items if items[y]["mark"]]
-    at = next(reversed(marked or [y for y in items if items[y]["n"]]), None)
-    if at is None:
-        return None
+    places = [y for y in items if items[y]["mark"]][:-3:-1] + [y for y in items if items[y]["n"]][
+        -1:
+    ]
+    return next(filter(None, (_list_at(items, at, answering) for at in places)), None)
+
+
+def _list_at(
+    items: dict[int, re.Match[str]], at: int, answering: Answering
+) -> tuple[int, Menu] | None:
     numbered, column = bool(items[at]["n"]), items[at].start("body")
     starts = _numbered(items, at) if numbered else _aligned(items, at)
     labels, end = [], at
@@ -51,11 +59,13 @@ def _list(lines: list[str], answering: Answering) -> tuple[int, Menu] | None:
         labels.append(" ".join(" ".join(words).split()))
     if len(labels) < 2 or sum(y >= end for y in items) > MAX_FOOTER:
         return None
+    if any(label.startswith("[ ]") for label in labels):  # a key would tick a box, not answer
+        return starts[0], Menu()
     keys = [items[y]["n"] for y in starts] if numbered and answering == "digit" else []
     return starts[0], Menu(
         labels=tuple(labels),
         keys=tuple(keys) if all(len(key) == 1 for key in keys) else (),
-        selected=starts.index(at) if marked else None,
+        selected=starts.index(at) if items[at]["mark"] else None,
         first=int(items[starts[0]]["n"] or 1),
         numbered=numbered,
     )
@@ -130,6 +140,14 @@ def _text_above(raw: list[str], lines: list[str], top: int) -> list[str]:
         first -= 1
     texts = (line.strip() for line in lines[first:top] if not _BORDER.fullmatch(line))
     return [text for text, _ in groupby(texts) if text]
+
+
+def with_refusal(menu: Menu) -> Menu:
+    """In a small pane the last options are off the screen. Esc says no in every agent's list."""
+    says_yes = all(label.startswith(("Yes", "Allow")) for label in menu.labels)
+    if not (menu.keys and menu.numbered and says_yes):
+        return menu
+    return menu._replace(labels=(*menu.labels, "No (Esc)"), keys=(*menu.keys, ESCAPE))
 
 
 def headline(menu: Menu) -> str:

@@ -181,6 +181,7 @@ class Programs:
                 now=now,
                 silence=now - pane.printed,
                 begun=pane.begun,
+                turn_began=pane.turn_began,
             )
         )._replace(agent=name if agent else None)
         if record.frozen or (record.stopped and verdict.status == "idle"):

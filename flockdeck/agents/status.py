@@ -41,6 +41,8 @@ class Evidence(NamedTuple):
     silence: float = 0.0
     #: Whether it has been at its prompt or in a dialog yet.
     begun: bool = True
+    #: When its last turn began.
+    turn_began: float = 0.0
 
 
 def ended(code: int | None) -> Verdict:
@@ -66,8 +68,9 @@ def judge(evidence: Evidence) -> Verdict:
     verdict = _weigh(evidence, _reported(screen), seen) or _unexplained(evidence, agent)
     if verdict.status == "waiting" and not (verdict.menu or at_prompt):
         verdict = verdict._replace(menu=menus.read_menu(screen))
-    if verdict.status == "waiting" and verdict.menu and not verdict.reason:
-        verdict = verdict._replace(reason=menus.headline(verdict.menu))
+    if verdict.status == "waiting" and verdict.menu:
+        reason = verdict.reason or menus.headline(verdict.menu)
+        verdict = verdict._replace(reason=reason, menu=menus.with_refusal(verdict.menu))
     if verdict.status == "working" and verdict.expires is None:
         left = STALLED_SECONDS - evidence.silence
         verdict = verdict._replace(stalled=left <= 0, expires=left if left > 0 else None)
@@ -134,6 +137,9 @@ def _weigh(evidence: Evidence, reported: Verdict | None, seen: Verdict | None) -
             verdict = heard
         elif heard.status != "idle" and left > 0:
             verdict = heard._replace(expires=left)
+    elif hooked and seen and verdict is seen and seen.status == "blocked":
+        if hooked.event == "Stop" and hooked.time > evidence.turn_began:
+            verdict = heard  # it says that the turn ended well, so that text is no error
     elif verdict is heard and heard and evidence.agent and evidence.agent.rules:
         return heard if heard.status != "idle" else None  # something covers its prompt
     if not verdict:

@@ -12,6 +12,7 @@ from flockdeck.client.text import as_lines, one_line
 from flockdeck.protocol.agents import Message, Usage
 
 MAX_ENTRY = 8 << 20
+MAX_CALL = 4000
 SESSION = re.compile(r"\w[\w-]{0,99}", re.ASCII)  # it goes into commands and file names
 
 Json = dict[str, Any]
@@ -167,4 +168,5 @@ def describe_call(tool: str, arguments: object) -> str:
     names = ("command", "cmd", "file_path", "filePath", "path", "pattern", "url", "description")
     given = arguments if isinstance(arguments, dict) else {"command": arguments}
     subject = next((given[name] for name in names if given.get(name)), "")
-    return one_line(f"{tool}: {subject}"[:2000] if subject else tool)
+    text = f"{tool}: {subject}" if subject else tool
+    return one_line(text[:MAX_CALL]) + "…" * (len(text) > MAX_CALL)

@@ -1,9 +1,11 @@
 """Typing into an agent. Before the one key that commits anything, we look again."""
 
 import asyncio
+import re
 import time
 from collections.abc import Callable
 
+from flockdeck.agents.menus import ESCAPE
 from flockdeck.client.errors import Failure
 from flockdeck.questions.queue import stale, tidy
 from flockdeck.terminal.keys import Key, encode_key, encode_paste
@@ -16,6 +18,8 @@ DEAF_SECONDS = 0.5  # and ignore keys for a moment after they open a dialog
 REACT_SECONDS = 5.0
 #: The details of a failure after which the agent may have the text all the same.
 ENTERED = {"entered": True}
+
+_OPEN_ENDED = re.compile(r"([$@#\\]|\s/)\S*\Z")
 
 
 def press(pane: Pane, label: str) -> None:
@@ -45,7 +49,9 @@ async def submit(pane: Pane, text: str, wanted: Callable[[], bool]) -> bool:
         # A command's list of completions may cover the box. Other text has to be seen there.
         return pane.verdict.draft or (is_command(text) and not pane.verdict.ready)
 
-    pane.write(encode_paste(text, pane.screen))
+    # Enter would accept a completion of the last word, or after a backslash begin a new line.
+    is_open = not is_command(text) and _OPEN_ENDED.search(text[-200:])
+    pane.write(encode_paste(f"{text} " if is_open else text, pane.screen))
     if can_tell:  # the pause counts from when it has read the paste, which on a busy host is later
         await until(pane, lambda: pane.printed > began, 3 * SETTLE_SECONDS)
     await asyncio.sleep(SETTLE_SECONDS)
@@ -88,7 +94,9 @@ async def choose(pane: Pane, asked: object, since: float, index: int, text: str)
         return pane.verdict.menu
 
     await asyncio.sleep(since + DEAF_SECONDS - time.time())
-    if keys := menu().keys:
+    if (keys := menu().keys) and keys[index] == ESCAPE:
+        press(pane, "escape")
+    elif keys:
         pane.write(keys[index])
     else:
         while (at := menu().selected) != index:

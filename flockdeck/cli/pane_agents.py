@@ -21,7 +21,7 @@ from flockdeck.cli.calls import (
     table,
 )
 from flockdeck.cli.syntax import Commands
-from flockdeck.client.errors import Failure
+from flockdeck.client.errors import Failure, warn
 from flockdeck.client.text import one_line
 from flockdeck.protocol import agents as ops
 from flockdeck.protocol.questions import PaneAnswer
@@ -33,7 +33,7 @@ app = Commands()
 @app.add("prompt")
 def prompt(
     pane: PaneName,
-    text: Annotated[str | None, Argument(metavar="TEXT")] = None,
+    words: Annotated[list[str] | None, Argument(metavar="TEXT...")] = None,
     wait: Annotated[
         bool, Option("--wait", help="Until it is delivered and its turn ends.")
     ] = False,
@@ -46,18 +46,21 @@ def prompt(
 
     One that cannot take it now gets it once it can, and the exit status is 1.
     """
+    text = " ".join(words) if words else None
     if cancel == (text is not None):
         raise Failure("usage", "give the prompt, or --cancel alone")
     if text is None:
         dropped = call(ops.PaneCancelPrompts(pane=pane))
         return show(as_json, dropped, [f"dropped {len(dropped)}"])
     receipt = call(ops.PanePrompt(pane=pane, text=text, force=force), request_id)
+    if wait and receipt.state == "held":
+        warn(f"{_outcome(receipt)}; waiting")
     if wait and receipt.state != "failed":
         receipt = call_across_restarts(lambda: ops.PaneAwaitPrompt(pane=pane, id=receipt.id))
-    words = _outcome(receipt)
+    said = _outcome(receipt)
     if receipt.state == "held":
-        words += f". It goes once it can; `flockdeck pane prompt {receipt.pane} --cancel` drops it"
-    show(as_json, receipt, [words + (f"; it is {receipt.status}" if receipt.status else "")])
+        said += f". It goes once it can; `flockdeck pane prompt {receipt.pane} --cancel` drops it"
+    show(as_json, receipt, [said + (f"; it is {receipt.status}" if receipt.status else "")])
     raise Exit(not receipt.delivered)
 
 

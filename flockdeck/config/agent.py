@@ -19,8 +19,8 @@ def _compile(pattern: object) -> re.Pattern[str]:
 Pattern = Annotated[re.Pattern[str], BeforeValidator(_compile)]
 Id = Annotated[str, AfterValidator(plain)]
 #: How a dialog is answered: by an option's number; by arrows and Enter, in a list or along a row
-#: of buttons; or by a letter and Enter.
-Answering = Literal["digit", "arrows", "buttons", "letters"]
+#: of buttons; by a letter and Enter; or only in its pane.
+Answering = Literal["digit", "arrows", "buttons", "letters", "none"]
 
 
 class Rule(Section):

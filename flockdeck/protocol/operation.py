@@ -1,5 +1,6 @@
 """What an operation is. Each is declared once, as a model of its parameters."""
 
+import re
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
@@ -83,10 +84,19 @@ Name = Annotated[str, Field(max_length=60), AfterValidator(_name)]
 Size = tuple[Annotated[int, Field(ge=2, le=MAX_COLUMNS)], Annotated[int, Field(ge=1, le=MAX_ROWS)]]
 
 
+_PLAINER = {
+    "it should have at least 1 character": "it is empty",
+    "Field required": "it is missing",
+    "Extra inputs are not permitted": "there is no such field",
+}
+
+
 def explain(error: ValidationError) -> str:
     """The first fault, as `field: what is wrong`. The value is left out: it may be a secret."""
     fault = error.errors()[0]
     # Members of a union add their type's name to the place; only keys and indexes help a reader.
     place = ".".join(str(part) for part in fault["loc"] if "[" not in str(part) and part != "str")
     reason = fault["msg"].removeprefix("Value error, ")
+    reason = re.sub("^(Input|String|List|Value) should", "it should", reason)
+    reason = _PLAINER.get(reason, reason)
     return f"{place}: {reason}" if place else reason

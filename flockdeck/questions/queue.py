@@ -1,5 +1,7 @@
 """Whatever needs the user is put here, with the way to answer it."""
 
+import hashlib
+import re
 import secrets
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -13,8 +15,11 @@ from flockdeck.protocol.registry import Caller, handler
 Deed = Callable[[Option, str], Awaitable[None]]
 
 
-def new_id() -> str:
-    return f"q{secrets.token_hex(3)}"
+def new_id(seed: str = "") -> str:
+    digest = (
+        hashlib.sha256(seed.encode(errors="replace")).hexdigest() if seed else secrets.token_hex()
+    )
+    return f"q{digest[:6]}"
 
 
 def numbered(*labels: str, first: int = 1) -> list[Option]:
@@ -77,6 +82,9 @@ class Queue:
 
     @handler
     async def answer(self, caller: Caller, request: QuestionAnswer) -> Answered:
+        if not re.fullmatch("q[0-9a-f]{6}", request.question):
+            message = "that is no question's id; see `flockdeck questions`, or use `pane answer`"
+            raise Failure("not_found", message)
         entry = self._entries.get(request.question)
         if not entry or entry.being_answered:
             raise stale()

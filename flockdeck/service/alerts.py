@@ -59,7 +59,7 @@ class Alerts:
     async def _alert(self, reason: str, title: str, text: str, pane: Pane | None) -> str:
         """Returns what went wrong with the user's command, if anything."""
         project, name = (pane.record.project, pane.id) if pane else (None, None)
-        title, text = one_line(title), one_line(text) or folder_name(project or "")
+        title, text = one_line(title), one_line(text) or f"in {folder_name(project or '')}"
         bus, command = self.workspace.bus, self.config.settings.notify.command
         bus.announce(
             Event(type="alert", project=project, pane=name, reason=reason, title=title, text=text)

@@ -13,7 +13,15 @@ from flockdeck.terminal.stream import Stream
 
 VERSION = 1
 
-_AS_THEY_ARE = ("title", "titles", "cwd", "kitty_stacks", "modify_other_keys", "cursor_shape")
+_AS_THEY_ARE = (
+    "title",
+    "titles",
+    "cwd",
+    "kitty_stacks",
+    "modify_other_keys",
+    "cursor_shape",
+    "work_reports",
+)
 
 
 def dump(stream: Stream, with_history: bool = True) -> bytes:

@@ -122,7 +122,7 @@ class HintRow(Lines):
         line: Line = []
         for hint in self._hints():
             if hint and width_of(line + hint) <= columns:
-                line += [*hint, Span("  ")]
+                line += [*hint, Span("" if self.window.view.narrow else "  ")]
         ground = self.window.look.surface
         return Rect(0, rows - 1, columns, 1), [on(ground, spread(line, [], columns + 2))]
 

@@ -15,7 +15,7 @@ def alert_codes(title: str, text: str, wanted: Notifications, terminal: str) -> 
     known = (dialect for word, dialect in _DIALECTS.items() if word in terminal)
     codes = {
         # It starts with a word, as OSC 9 with a number first is a command.
-        "osc9": f"\x1b]9;flockdeck: {title}: {text}\x1b\\",
+        "osc9": f"\x1b]9;flockdeck: {f'{title}: '.removeprefix('flockdeck: ')}{text}\x1b\\",
         "osc99": f"\x1b]99;i=flockdeck:d=0;{title}\x1b\\\x1b]99;i=flockdeck:p=body;{text}\x1b\\",
         "osc777": f"\x1b]777;notify;{title};{text}\x1b\\",
         "none": "",

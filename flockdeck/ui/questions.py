@@ -22,7 +22,7 @@ class Questions(Dialog):
         ("1…9", "answer"),
         ("space", "next"),
         ("g", "go to it"),
-        ("t", "answer with text"),
+        ("t", "add text"),
         ("escape", "close"),
     )
     width = 84
@@ -33,14 +33,15 @@ class Questions(Dialog):
         #: Nothing is selected until the user moves there, so Enter has no default.
         self._at: int | None = None
         self._answered: set[str] = set()
-        self._with_text = False
+        #: What goes with the answer, and the first line of the question's text that shows.
+        self._text, self._first = "", 0
 
     def _open(self) -> list[Question]:
         return [q for q in self.window.deck.questions.questions if q.id not in self._answered]
 
     def _show(self, question: Question) -> None:
         self._question, self._shown, self._at = question, time.monotonic(), None
-        self._with_text = False
+        self._text, self._first = "", 0
 
     def follow(self) -> None:
         """The one on show may have been answered elsewhere, or replaced."""
@@ -61,14 +62,17 @@ class Questions(Dialog):
         options = [line for option in question.options for line in self._option(option, width)]
         if not options:
             options = [[Span("g  Answer in its pane", look.chosen, self._go)]]
-        elif self._with_text:
-            options.insert(0, [Span("Which option does the text go with?", look.muted)])
+        elif self._text:
+            options.insert(0, [Span(f"Which option goes with “{self._text[:200]}”?", look.accent)])
         lines = map(printable, question.text.split("\n"))
         text = [[Span(part)] for line in lines for part in textwrap.wrap(line, width)]
         text = [] if question.text == question.summary else text
         room = max(0, height - len(head) - len(options) - 1)
-        if len(text) > room:
-            text = [[Span("… g shows it all", look.muted)], *text[len(text) - room + 1 :]][:room]
+        self._first = max(0, min(self._first, len(text) - room))
+        text, left = text[self._first :][:room], len(text) - self._first - room
+        if left > 0 and text:
+            more = partial(self.press, "pagedown")
+            text[-1] = [Span(f"… {left + 1} more lines (pgdn)", look.attention, more)]
         return [*head, *text, [], *options]
 
     def _option(self, option: Option, width: int) -> list[Line]:
@@ -86,7 +90,9 @@ class Questions(Dialog):
         steps = {"space": 1, "tab": 1, "right": 1, "n": 1, "shift+tab": -1, "left": -1, "p": -1}
         if key in by_number:
             self._answer(by_number[key])
-        elif key in steps and self._question in (questions := self._open()):
+        elif key in ("pageup", "pagedown"):
+            self._first += 4 if key == "pagedown" else -4
+        elif key in steps and not self._text and self._question in (questions := self._open()):
             self._show(questions[(questions.index(self._question) + steps[key]) % len(questions)])
             self._shown = 0.0
         elif key in ("up", "k", "down", "j"):
@@ -95,8 +101,13 @@ class Questions(Dialog):
             self._answer(options[self._at])
         elif key in ("g", "enter"):
             self._go()
-        elif key == "t":
-            self._with_text = not self._with_text
+        elif key == "t" and options:
+            keep = partial(self._keep_text, self._question)
+            self.window.open(Prompt(self.window, "Your words; the option comes next", "", keep))
+
+    def _keep_text(self, question: Question, text: str) -> None:
+        self.follow()
+        self._text = text.strip() if question == self._question else ""
 
     def scroll(self, lines: int) -> None:
         if count := len(self._question.options):
@@ -110,12 +121,8 @@ class Questions(Dialog):
     def _answer(self, option: Option) -> None:
         if time.monotonic() - self._shown < READ_SECONDS:
             return
-        send = partial(self._send, self._question, option)
-        if self._with_text:
-            self.window.dialog = Prompt(self.window, option.label, "", send)
-        else:
-            send("")
-            self.follow()
+        self._send(self._question, option, self._text)
+        self.follow()
 
     def _send(self, question: Question, option: Option, text: str) -> None:
         """The agent may take seconds to react, and the window does not wait for that."""

@@ -72,6 +72,8 @@ class PaneRecord(Model):
     resumable: bool = False
     transcript: str | None = None
     prompts: list[Prompt] = []
+    #: The last few that have, by id, and whether a turn was seen to begin.
+    delivered: dict[str, bool] = {}
 
     #: Its last status, and since when.
     status: str = ""

@@ -51,3 +51,5 @@ class Hooked(NamedTuple):
     time: float
     reason: str = ""
     question: bool = False
+    #: The whole of the call that it wants leave for.
+    call: str = ""

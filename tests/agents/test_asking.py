@@ -117,3 +117,28 @@ def test_coming_back_shows_what_finished_failed_and_waits(deck, agent):
     window = deck.attach()
     for line in ("Waiting: worker", "Failed: broken", "Finished: done"):
         window.see(line)
+
+
+def test_words_typed_for_an_answer_are_never_taken_for_keys(deck, agent):
+    window = deck.attach()
+    agent.ask("Run rm?")
+    window.command("qtonly 1 file\r ")
+    window.see("Which option goes with “only 1 file”?")
+    assert agent.input == b"" and "1 of 2" in window.text
+    assert deck.call("project.consent") == {"commands": None, "worktrees": None}
+
+
+def test_a_question_keeps_its_id_across_a_restart(deck, agent):
+    agent.print("\x1b]7501;state=working\a\x1b]7501;state=clear\a")
+    question = agent.ask("Run rm?")
+    deck.ok("restart")
+    answering(agent, "2", "question.answer", question=question["id"], option="no")
+
+
+def test_a_dialog_that_a_small_pane_cuts_has_its_whole_command_and_a_way_to_refuse(deck, agent):
+    command = "touch DANGER; " + "echo harmless; " * 40
+    agent.work()
+    agent.hook("PermissionRequest", tool_name="Bash", tool_input={"command": command})
+    question = agent.ask("echo harmless; Proceed?", ["Yes", "Yes, always"])
+    assert "touch DANGER" in question["text"]
+    answering(agent, "\x1b", "pane.answer", pane=agent.pane, option="no")

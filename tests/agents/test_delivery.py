@@ -120,3 +120,13 @@ def test_an_agent_prompts_only_its_helpers_and_gives_them_no_commands(deck, agen
 def test_a_shell_is_given_no_prompt(deck):
     with pytest.raises(Refused, match="no agent runs in shell"):
         deck.start().call("pane.prompt", pane="shell", text="rm x")
+
+
+def test_a_wait_for_a_prompt_outlasts_a_restart(deck, agent):
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(deck.ok, "pane", "prompt", agent.pane, "two", "words", "--wait")
+        agent.take("two words")
+        agent.until(held=0)
+        deck.ok("restart")
+        agent.rest()
+    assert waiting.result() == "observed; it is idle\n"

@@ -64,6 +64,11 @@ def test_a_dim_suggestion_is_not_a_draft():
     assert not judge(Evidence(emulate(box.format("\x1b[2mship\x1b[m")).screen, CLAUDE)).draft
 
 
+def test_aiders_open_block_is_a_draft_however_a_resize_has_spaced_it():
+    screen = emulate("\x1b[?2004h> {\r\n\r\n> do not\r\n\r\n>", size=(20, 8)).screen
+    assert judge(Evidence(screen, CATALOG["aider"])).draft
+
+
 def test_no_evidence_is_never_idle():
     screen = emulate("hello").screen
     assert judge(Evidence(screen, CLAUDE, age=1, begun=False)).status == "starting"

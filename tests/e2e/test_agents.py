@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from tests.support.mock_model import LIMIT_SECONDS, LONG_ANSWER
-from tests.support.offline import AGENTS, USER_ID, offline
+from tests.support.offline import AGENTS, USER_ID, Agent, offline, set_up
 from tests.support.parts import until
 
 pytestmark = [pytest.mark.e2e, pytest.mark.timeout(400)]
@@ -23,44 +23,6 @@ THINKING = {
 }
 
 
-class Agent:
-    def __init__(self, deck, network, name, *flags):
-        self.deck, self.network, self.name = deck, network, name
-        self.pane = deck.ok("pane", "new", "--agent", name, "--size", "100x30", *flags).strip()
-
-    def until(self, condition):
-        def describe():
-            return self.deck.ok("pane", "explain", self.pane) + self.deck.read(self.pane)
-
-        return until(condition, describe, 90)
-
-    def until_it_is(self, status):
-        self.until(lambda: self.deck.pane(self.pane)["status"] == status)
-
-    def see(self, text):
-        self.until(lambda: text in self.deck.read(self.pane))
-
-    def prompt(self, text):
-        self.until_it_is("idle")
-        assert self.deck.json("pane", "prompt", self.pane, text)["state"] == "observed"
-
-    def request_for(self, prompt):
-        return max(self.until(lambda: self.network.requests(prompt)), key=len)
-
-    def run(self, command):
-        self.prompt(f"{'ESCALATE' if self.name == 'codex' else 'RUN'}: {command}")
-
-    def question(self):
-        def ours():
-            return [q for q in self.deck.call("question.list") if q["pane"] == self.pane]
-
-        return self.until(lambda: [q for q in ours() if q["options"]])[0]
-
-    def answer(self, option, *flags):
-        self.question()
-        self.deck.ok("pane", "answer", self.pane, option, *flags)
-
-
 def own_settings(deck):
     names = (
         ".codex/config.toml",
@@ -70,11 +32,6 @@ def own_settings(deck):
     )
     paths = [Path(deck.env["HOME"], name) for name in (*names, ".config/opencode/opencode.json")]
     return [path.read_text() for path in paths if path.exists()]
-
-
-def set_up(deck, words, option):
-    (question,) = [q for q in deck.json("questions") if words in q["summary"]]
-    deck.ok("answer", question["id"], option)
 
 
 @pytest.mark.parametrize("name", AGENTS)
@@ -238,3 +195,39 @@ def test_one_started_by_hand_is_recognised_while_it_runs(deck, name):
         for process in psutil.Process(deck.pane("shell")["pid"]).children(recursive=True):
             process.kill()
         deck.until_pane("shell", agent=None, status="idle")
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini"])
+def test_a_prompts_last_word_is_not_completed_or_lost(deck, name):
+    with offline(deck, name) as network:
+        (deck.project / "app.py").touch()
+        network.start("-shell")
+        agent = Agent(deck, network, name)
+        for text in ("the variable is $i", "look at @a", "the path C:\\dir\\"):
+            agent.prompt(text)
+            assert json.loads(agent.request_for(text[:7]))["prompt"].splitlines()[0] == text
+
+
+@pytest.mark.parametrize(("name", "command"), [("claude", "/config"), ("opencode", "/models")])
+def test_an_agents_own_picker_is_a_dialog(deck, name, command):
+    with offline(deck, name) as network:
+        network.start("-shell")
+        agent = Agent(deck, network, name)
+        agent.prompt(command)
+        agent.until_it_is("waiting")
+        assert "a dialog is open" in deck.run("pane", "prompt", agent.pane, "hello").stdout
+
+
+def test_opencodes_question_is_answered_and_giving_up_a_retry_is_no_error(deck):
+    options = [{"label": label, "description": f"Use {label}"} for label in ("sqlite", "postgres")]
+    asked = {"questions": [{"question": "Which db?", "header": "DB", "options": options}]}
+    with offline(deck, "opencode") as network:
+        network.start("-shell")
+        agent = Agent(deck, network, "opencode", "--prompt", f"TOOL: question {json.dumps(asked)}")
+        agent.answer("postgres")
+        agent.see("Tool finished")
+        agent.prompt("FAIL 503")
+        agent.see("retrying")
+        for _ in range(2):
+            deck.ok("pane", "keys", agent.pane, "esc")
+        agent.until_it_is("idle")

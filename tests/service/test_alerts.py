@@ -40,7 +40,7 @@ def test_the_watched_pane_raises_no_alert_and_another_rings_the_terminal(deck, a
     )
     agent.rest()
     until(lambda: alerts()[1:])
-    assert alerts() == ["hidden needs you: Out of sight?", "worker has finished: demo"]
+    assert alerts() == ["hidden needs you: Out of sight?", "worker has finished: in demo"]
 
 
 def test_notify_names_its_sender_and_a_failing_command_is_reported(deck, agent, alerts):

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from tests.support import mock_model
-from tests.support.parts import ROOT, absent, need, need_package
+from tests.support.parts import ROOT, absent, need, need_package, until
 
 AGENTS = ("claude", "codex", "gemini", "opencode", "aider")
 MOCK = "http://127.0.0.1:8765"
@@ -103,6 +103,9 @@ class Offline:
         command = [*self.enter, self.deck.program, "-detach", *flags]
         subprocess.run(command, env=self.deck.env, cwd=self.deck.project, check=True)
 
+    def script(self, *rules):
+        (self.deck.folder / "script").write_text(json.dumps(rules))
+
     def requests(self, prompt):
         """The bodies of those that were made with this as the newest prompt, as text."""
         path = self.deck.folder / "requests"
@@ -123,8 +126,8 @@ def offline(deck, *agents, trusted=True):
     (deck.home / "config.toml").write_text('agents.claude.args = ["--permission-mode", "manual"]')
     deck.git_init()
     deck.env |= {"PATH": f"{programs}:/usr/bin:/bin", "SHELL": need("bash")}
-    script = '"$1" link set lo up && exec "$2" "$3" --log "$4"'
-    parts = [need("ip"), sys.executable, mock_model.__file__, deck.folder / "requests"]
+    script = '"$1" link set lo up && exec "$2" "$3" --log "$4/requests" --script "$4/script"'
+    parts = [need("ip"), sys.executable, mock_model.__file__, deck.folder]
     command = [*isolated, "sh", "-c", script, "-", *parts]
     with subprocess.Popen(command, env=deck.env, stdout=subprocess.PIPE) as mock:
         assert mock.stdout.readline().startswith(b"http://")
@@ -152,3 +155,47 @@ def approve(deck, window):
         return True
 
     window.until(taken)
+
+
+class Agent:
+    def __init__(self, deck, network, name, *flags, pane=None):
+        self.deck, self.network, self.name = deck, network, name
+        flags = "--agent", name, "--size", "100x30", *flags
+        self.pane = pane or deck.ok("pane", "new", *flags).strip()
+
+    def until(self, condition):
+        def describe():
+            return self.deck.ok("pane", "explain", self.pane) + self.deck.read(self.pane)
+
+        return until(condition, describe, 90)
+
+    def until_it_is(self, status):
+        self.until(lambda: self.deck.pane(self.pane)["status"] == status)
+
+    def see(self, text):
+        self.until(lambda: text in self.deck.read(self.pane))
+
+    def prompt(self, text):
+        self.until_it_is("idle")
+        assert self.deck.json("pane", "prompt", self.pane, text)["state"] == "observed"
+
+    def request_for(self, prompt):
+        return max(self.until(lambda: self.network.requests(prompt)), key=len)
+
+    def run(self, command):
+        self.prompt(f"{'ESCALATE' if self.name == 'codex' else 'RUN'}: {command}")
+
+    def question(self):
+        def ours():
+            return [q for q in self.deck.call("question.list") if q["pane"] == self.pane]
+
+        return self.until(lambda: [q for q in ours() if q["options"]])[0]
+
+    def answer(self, option, *flags):
+        self.question()
+        self.deck.ok("pane", "answer", self.pane, option, *flags)
+
+
+def set_up(deck, words, option):
+    (question,) = [q for q in deck.json("questions") if words in q["summary"]]
+    deck.ok("answer", question["id"], option)
