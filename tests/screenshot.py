@@ -1,4 +1,4 @@
-"""Photograph the real program in a real xterm, with Claude Code running on the mock model.
+"""Photograph the real program in a real xterm, with real agents running on the mock model.
 
 With no argument it makes the README's picture. Given a folder, it fills that with every size, dark
 and light. It needs what `make e2e` needs, and xvfb, xterm, imagemagick and the DejaVu and
@@ -15,37 +15,42 @@ from pathlib import Path
 import psutil
 
 from tests.support.deck import Deck
-from tests.support.offline import ask, offline
+from tests.support.offline import Agent, offline
 from tests.support.parts import ROOT, need, until
 
 
-def set_the_scene(deck):
+def set_the_scene(deck, network):
     (deck.project / "login.py").write_text("def login(user):\n    return redirect(user.home)\n")
     deck.ok("config", "set", "team_panel", "true")
     deck.ok("config", "set", "shell", "['sh']")
     window = deck.attach(size=(150, 40))
-    deck.until_pane("claude", status="idle")
-    ask(window, "Give me a LONG plan for the new login page")
-    window.see("End of long answer")
-    deck.call("pane.rename", pane="claude", name="lead")
+    deck.ok("project", "consent", "--commands")
+    deck.ok("config", "set", "wake.on", "false")
+    lead = Agent(deck, network, "claude", "--role", "manager", "--prompt", "A LONG plan, please")
+    lead.see("End of long answer")
+    deck.ok("pane", "close", "shell")
     deck.call("tab.rename", tab="1", name="login")
-    token = psutil.Process(deck.pane("lead")["pid"]).environ()  # to spawn as the lead would
-    for name, task, status in [
-        ("tests", ["-split", "Check the redirect. RUN: pytest -q"], "waiting"),
-        ("billing", ["SLOW 600"], "working"),
-        ("docs", ["Describe the login flow"], "idle"),
-    ]:
-        pane = json.loads(deck.ok("spawn", "--json", *task, env=token))["pane"]
-        deck.call("pane.rename", pane=pane, name=name)
-        deck.see(pane, "❯")
+    titles = ("Redirect to the page asked for", "Bill by the seat", "Describe the login flow")
+    for title in (*titles, "Remember the device"):
+        deck.user("task.add", title=title)
+    token = psutil.Process(deck.pane(lead.pane)["pid"]).environ()  # to spawn as the lead would
+    for number, (agent, flags, status) in enumerate(
+        [
+            ("codex", ["-role", "worker", "-split", "Check it. ESCALATE: pytest -q"], "waiting"),
+            ("gemini", ["-role", "worker", "-tab", "billing", "SLOW 600"], "working"),
+            ("claude", ["-role", "docs", "-tab", "docs", "Describe it"], "idle"),
+        ],
+        1,
+    ):
+        pane = json.loads(deck.ok("spawn", "--json", "-agent", agent, *flags, env=token))["pane"]
         deck.until_pane(pane, status=status)
-    deck.until_pane("docs", unseen=True)
-    window.command("-")
-    window.type("flockdeck team\r")
-    window.see("no role")
-    window.command("JJJJ")
+        deck.user("task.assign", id=number, target=pane)
+        deck.user("task.move", id=number, state="in-progress")
+    deck.user("task.move", id=3, state="in-review", note="All three pages are done.")
+    deck.user("task.set", id=4, after=[1])
+    window.command("=")
     window.command("l")
-    window.see("━ ▲ tests")
+    window.see("━ ▲ worker-1")
     window.close()
 
 
@@ -81,9 +86,9 @@ def main(folder=None):
         deck = Deck(Path(scratch))
         deck.env |= {"HOME": str(deck.folder), "PS1": "$ "}
         try:
-            with offline(deck, "claude") as network:
-                network.start()
-                set_the_scene(deck)
+            with offline(deck, "claude", "codex", "gemini") as network:
+                network.start("-shell")
+                set_the_scene(deck, network)
                 deck.ok("config", "set", "theme", "dusk")
                 if not folder:
                     photograph(deck, (150, 40), False, ROOT / "docs" / "window.png")

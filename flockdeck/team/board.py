@@ -2,7 +2,7 @@
 
 from flockdeck.agents.roles import JUDGES
 from flockdeck.client.errors import Failure
-from flockdeck.protocol.tasks import Card, Details, Standing, State
+from flockdeck.protocol.tasks import Details, Standing, State
 from flockdeck.team.ledger import Ledger
 from flockdeck.team.moves import Part, moves_from
 from flockdeck.team.records import Task
@@ -10,7 +10,6 @@ from flockdeck.team.roster import Roster, name_of
 from flockdeck.workspace.branch import in_main_checkout
 from flockdeck.workspace.pane import Pane
 
-_CARD = tuple(Card.model_fields)
 _HELD_BY_OWNER = ("assigned", "in-progress", "blocked")
 
 
@@ -88,13 +87,10 @@ class Board:
         ]
 
     def standing(self, task: Task) -> Standing:
-        owner, fields = self._panes.get(task.owner_pane or ""), vars(task)
-        return Standing(
-            **{name: fields[name] for name in _CARD},
-            owner_name=name_of(owner.record) if owner else None,
-            owner_gone=self.owner_gone(task),
-            waits_for=self.waits_for(task),
-        )
+        owner, stands = self._panes.get(task.owner_pane or ""), dict(vars(task))
+        stands["owner_name"] = name_of(owner.record) if owner else None
+        stands["owner_gone"], stands["waits_for"] = self.owner_gone(task), self.waits_for(task)
+        return Standing.model_validate(stands)
 
     def details(self, pane: Pane | None, task: Task) -> Details:
         more = {"body": task.body, "notes": task.notes, "moves": self.moves(pane, task)}

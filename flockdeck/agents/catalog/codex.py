@@ -34,7 +34,9 @@ class Codex(Adapter):
             )
         if setting.mcp:
             server = {"command": setting.mcp[0], "args": setting.mcp[1:], "env_vars": _MCP_NEEDS}
-            for key, value in (server | {"tool_timeout_sec": MAX_WAIT + 60}).items():
+            # Unless it is required, a first turn may begin without it.
+            waits = {"required": True, "startup_timeout_sec": 60, "tool_timeout_sec": MAX_WAIT + 60}
+            for key, value in (server | waits).items():
                 words += ["-c", f"mcp_servers.flockdeck.{key}={_json(value)}"]
         return Wiring([*words, "-c", f"hooks.state={{{','.join(trusted)}}}"])
 
