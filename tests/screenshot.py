@@ -73,7 +73,7 @@ def photograph(deck, size, light, path):
         until(lambda: deck.call("deck.status")["windows"] == 0)
         with subprocess.Popen([*xterm, "-e", deck.program], env=env, cwd=deck.project) as terminal:
             until(lambda: deck.call("deck.status")["windows"])
-            time.sleep(3)  # nothing tells when the agents and xterm have finished drawing
+            time.sleep(9)  # nothing tells when all is drawn, and the notices have gone
             width, height = 9 * size[0], 19 * size[1]  # of a cell in that font
             crop = ["-crop", f"{width}x{height}+0+0", "-strip"]
             subprocess.run([need("import"), "-window", "root", *crop, path], env=env, check=True)

@@ -17,7 +17,7 @@ def tell(
 ) -> None:
     by = describe(actor.record) if actor else USER
     moved = not old or old.state != new.state
-    noted = f" Note from {by}: {one_line(note)[:200]}" if note else ""
+    noted = f" | Note from {by}: {one_line(note)[:200]}" if note else ""
     lines: dict[Pane, list[str]] = {}
 
     def add(text: str, *parts: Part) -> None:

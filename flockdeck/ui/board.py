@@ -92,8 +92,9 @@ class Board(Dialog):
         head = [Span(f" {column.title}", style), Span(f" {len(column.things)}", look.muted)]
         lines: list[Line] = [head] if column.title else []
         top = self._tops.get(column.title, 0)
-        if x == self._x:  # no thing is more than two lines high
-            top = max(min(top, self._y), self._y - max(1, (height - 1) // 2) + 1)
+        if x == self._x:
+            tallest = 3 if column.title else 2
+            top = max(min(top, self._y), self._y - max(1, (height - 1) // tallest) + 1)
         self._tops[column.title] = top = max(0, min(top, len(column.things) - 1))
         for y, thing in enumerate(column.things[top : top + height], top):
             item = column.draw(thing, width)

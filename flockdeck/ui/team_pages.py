@@ -1,5 +1,6 @@
 """The three pages about a team, as columns of items. The panel and the board both show them."""
 
+import textwrap
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -81,7 +82,7 @@ class Pages:
         name = Span(member.name, look.key if pane is window.view.pane else look.plain)
         left = [Span(f" {branch.twig}", look.line), Span(f"{shape} ", style), name]
         left += [Span(f" {next(iter(member.tasks))}", look.accent)] if member.tasks else []
-        left += [Span(f" ✉{member.unread}", look.attention)] if member.unread else []
+        left += [Span(f" ✉{member.unread}", look.muted)] if member.unread else []
         if width >= 60:
             about = (member.role or "no role", member.agent, member.model, member.branch)
             left.append(Span(f"  {visible(' · '.join(filter(None, about)))}", look.muted))
@@ -96,13 +97,16 @@ class Pages:
 
     def _task(self, board: Board, task: Task, width: int) -> Item:
         look, standing = self._look, board.standing(task)
-        title = [Span(f" {task.id} ", look.accent), Span(visible(task.title))]
+        name = Span(f" {task.id} ", look.accent)
+        indent, room = Span(" " * len(name.text)), max(width - len(name.text) - 1, 8)
+        first, *rest = textwrap.wrap(visible(task.title), room) or [""]
+        lines = [[name, Span(first)], *[[indent, Span(" ".join(rest))]] * bool(rest)]
         about = Span(standing.owner_name or task.owner_role or "", look.muted)
         if standing.owner_gone:
             about = Span("its owner has gone", look.error)
         elif standing.waits_for:
             about = Span(f"after {', '.join(standing.waits_for)}", look.muted)
-        lines = [title, [Span("   "), about]] if about.text else [title]
+        lines += [[indent, about]] * bool(about.text)
         show = partial(team_dialogs.show_task, self._window, task.id)
         return Item([clip(line, width - 1) for line in lines], show)
 
