@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test check e2e bench screenshot record
+.PHONY: run test check e2e bench fuzz screenshot record
 
 run: .venv/run.done
 	@$(BIN)/flockdeck $(ARGS)
@@ -21,6 +21,12 @@ e2e: .venv/dev.done $(if $(shell command -v npm),.tools/done) .tools/aider/done
 
 bench: .venv/dev.done
 	$(BIN)/python -m tests.bench $(ARGS)
+
+fuzz: .venv/dev.done
+	$(BIN)/python -m pip install --quiet "atheris>=3,<4"
+	for target in output input socket; do \
+		$(BIN)/python -m tests.fuzz $$target -max_total_time=60 $(ARGS) || exit; \
+	done
 
 screenshot: .venv/dev.done .tools/done
 	$(BIN)/python -m tests.screenshot $(ARGS)

@@ -8,12 +8,14 @@ import sys
 
 
 async def serve(link: int, listener: int, inherited: dict[str, str]) -> None:
-    from flockdeck.service.deck import Deck
     from flockdeck.service.logs import start_logging
+
+    start_logging()  # first, so that a deck that keeps failing to load keeps its log short too
+
+    from flockdeck.service.deck import Deck
     from flockdeck.ui.attach import Windows
     from flockdeck.workspace.link import KeeperLink
 
-    start_logging()
     line = KeeperLink(link)
     deck = Deck(line, await line.ask("hello"), inherited)
     deck.registry.add(Windows(deck))

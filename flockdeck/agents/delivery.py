@@ -255,7 +255,7 @@ class Courier:
         prompt.state, prompt.reason = "failed", reason
         self._issue(pane, prompt, "failed", reason)
         self.workspace.clipboard.put(prompt.text)
-        self.workspace.bus.notice(f"A prompt for {pane.record.name} failed: {reason}.")
+        self.workspace.bus.notice(f"A prompt for {pane.record.name} failed", reason)
         await self._changed(pane)
 
     def _issue(self, pane: Pane, prompt: Prompt, state: State, reason: str = "") -> None:

@@ -10,6 +10,8 @@ from flockdeck.config.settings import Settings
 Roles = dict[str, Role]
 
 MANAGER = "manager"
+#: What is left to a pane whose work has been handed over. With no role it would have more rights.
+RETIRED = "retired"
 JUDGES = ("reviewer", "tester")
 
 _SHIPPED = Path(__file__).with_suffix(".toml")

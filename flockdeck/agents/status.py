@@ -47,7 +47,7 @@ class Evidence(NamedTuple):
 
 def ended(code: int | None) -> Verdict:
     if code is None:
-        return Verdict("exited", "not started", "process")
+        return Verdict("exited", "not running", "process")
     if code >= 0:
         return Verdict("exited", f"exit {code}", "process")
     names = {int(known): known.name for known in signal.Signals}

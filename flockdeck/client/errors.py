@@ -11,6 +11,7 @@ Code = Literal[
     "bad_request",
     "too_large",
     "unknown_operation",
+    "other_version",
     "bad_config",
     "no_deck",
     "deck_broken",

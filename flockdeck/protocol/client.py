@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from flockdeck.client.connection import Connection
 from flockdeck.client.errors import Failure
@@ -24,7 +24,11 @@ class Client:
 
     def call(self, request: Operation[Result], request_id: str | None = None) -> Result:
         data = self._ask(request, _params(request), request_id)
-        result: Result = TypeAdapter(request.result_type()).validate_python(data)
+        try:
+            result: Result = TypeAdapter(request.result_type()).validate_python(data)
+        except ValidationError:
+            message = "the deck did that, but is of another version; run `flockdeck restart`"
+            raise Failure("other_version", message) from None
         return result
 
     def call_tool(self, tool: "Tool", params: dict[str, Any]) -> Any:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import JsonValue, PositiveInt
+from pydantic import ConfigDict, JsonValue, PositiveInt
 
 from flockdeck.protocol.operation import Argument, Model, Operation
 
@@ -65,6 +65,8 @@ class DeckOperations(Operation[list[Tool]]):
 class DeckOpen(Operation[Opened]):
     """Open a folder as a project, with a first pane if it has none."""
 
+    model_config = ConfigDict(extra="ignore")  # as for `window.attach`, which follows it
+
     op = "deck.open"
     is_tool = False
     path: Argument
@@ -101,6 +103,9 @@ class ConfigSet(Operation[None]):
 
 class WindowAttach(Operation[None]):
     """After the answer, the connection carries a window's frames."""
+
+    # Whatever the two versions are, the user has to be able to get at their panes.
+    model_config = ConfigDict(extra="ignore")
 
     op = "window.attach"
     is_tool = False

@@ -64,7 +64,7 @@ class Bus:
             except Exception:
                 log.exception("a listener failed on %s", event.type)
 
-    def notice(self, text: str) -> None:
-        """Something that the user should know, in every window."""
+    def notice(self, text: str, quoted: str = "") -> None:
+        """Something that the user should know, in every window. What it quotes is not logged."""
         log.warning("%s", text)
-        self.announce(Event(type="notice", text=text))
+        self.announce(Event(type="notice", text=f"{text}: {quoted}" if quoted else text))

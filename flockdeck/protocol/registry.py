@@ -59,11 +59,13 @@ class Registry:
         try:
             return self.operations[op].model_validate(params)
         except ValidationError as error:
-            raise Failure("bad_request", f"{op}: {explain(error)}") from None
+            is_new = error.errors()[0]["type"] == "extra_forbidden"
+            advice = "; after an upgrade, run `flockdeck restart`" * is_new
+            raise Failure("bad_request", f"{op}: {explain(error)}{advice}") from None
 
     async def call(self, caller: Caller, request: Operation[Result]) -> Result:
         if not (caller.is_user or request.open_to_agents):
-            action = request.op.replace(".", " ")
-            raise Failure("forbidden", f"`{action}` is for the user, not for agents; ask the user")
+            action = f"`{request.op.replace('.', ' ')}`".replace("`config set`", "a setting")
+            raise Failure("forbidden", f"{action} is for the user, not for agents; ask the user")
         result: Result = await self._handlers[request.op](caller, request)
         return result

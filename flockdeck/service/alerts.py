@@ -73,6 +73,5 @@ class Alerts:
             shared = self.workspace.launcher.environment.shared
             complaint = await processes.run(fill(command, values), shared | env, project)
         if complaint:
-            complaint = f"notify.command failed: {complaint}"
-            bus.notice(complaint)
-        return complaint
+            bus.notice("notify.command failed", complaint)
+        return complaint and f"notify.command failed: {complaint}"

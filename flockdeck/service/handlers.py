@@ -98,7 +98,7 @@ class DeckHandlers:
             if request.new and path in workspace.projects:
                 notes.append("-new is ignored, as this project is already running")
             if not (run.begun or request.new):
-                await restore.begin_run(workspace)
+                notes += await restore.begin_run(workspace)
             run.begun = True
             await workspace.save_all()
             project = await restore.open_project(workspace, path, fresh=request.new)

@@ -36,6 +36,10 @@ class ProjectHandlers:
     async def remove(self, caller: Caller, request: ops.ProjectRemove) -> ProjectInfo:
         workspace = self.workspace
         async with workspace.changing:
+            path = os.path.realpath(os.path.join(caller.cwd or "/", request.project))
+            if path not in workspace.projects and path in await workspace.saved.load():
+                await workspace.saved.forget(path)
+                return self._describe(Project(path=path))
             project = reach.find_project(workspace, caller, request.project)
             info, panes = self._describe(project), workspace.panes_of(project)
             for pane in panes:

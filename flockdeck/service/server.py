@@ -38,7 +38,7 @@ class Server:
     async def start(self, listener: socket.socket) -> None:
         # Not start_unix_server, which may unlink the socket: that is the keeper's.
         self._server = await asyncio.start_server(
-            self._serve, sock=listener, limit=MAX_REQUEST, backlog=1024
+            self.serve, sock=listener, limit=MAX_REQUEST, backlog=1024
         )
 
     async def stop_accepting(self) -> None:
@@ -52,7 +52,7 @@ class Server:
                 while self._owed:
                     await asyncio.sleep(0.01)
 
-    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._owed.add(writer)
         try:
             pid = peer_pid(writer.get_extra_info("socket"))

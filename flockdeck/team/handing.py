@@ -68,6 +68,8 @@ class Batons:
         record = own.record if own else PaneRecord(name="", project=project, cwd=project)
         path = os.path.realpath(os.path.join(caller.cwd or project, os.path.expanduser(wanted)))
         text = await asyncio.to_thread(_read_notes, path, [project, root_of(record.cwd)])
+        if not text.strip():
+            raise Failure("usage", f"{path} is empty, so there is nothing to hand over")
         facts = {"derived": path, "users_own": caller.is_user}
         return await asyncio.to_thread(baton.save, self._source(caller, record), text, facts)
 
@@ -113,7 +115,7 @@ class Batons:
 
 def _read_notes(path: str, allowed: list[str]) -> str:
     if not os.path.isfile(path):
-        message = f"-baton takes self, a pane, a baton's id or a file, and there is no {path}"
+        message = f"-baton takes self, a pane, a baton's id or a file, and {path} is none"
         raise Failure("not_found", message)
     if not any(Path(path).is_relative_to(folder) for folder in allowed):
         raise Failure("forbidden", f"{path} is outside the project and your checkout")

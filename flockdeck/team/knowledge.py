@@ -36,7 +36,7 @@ class Notes:
         return _notes_for(record) if self._answer_for(record.project) else None
 
     def _on_event(self, event: Event) -> None:
-        if event.type in ("pane.opened", "project.opened"):
+        if event.type == "pane.opened":
             self.consider(event.project or "")
 
     def consider(self, project: str) -> None:

@@ -73,7 +73,9 @@ class Post:
             sender = self._roster.pane_of(caller)
             project = reach.find_project(self.workspace, caller, request.project)
             if not (panes := [p for p in self._roster.managers(project.path) if p is not sender]):
-                message = f"no manager is running in {project.name}; `dispatch` leaves it a task"
+                message = (
+                    f"no other manager is running in {project.name}; `dispatch` leaves it a task"
+                )
                 raise Failure("not_found", message)
             origin = f"From project {folder_name(sender.record.project)}: " if sender else ""
             return self._post(change, sender, panes, origin + request.text)

@@ -31,9 +31,6 @@ class News:
             later(self._on_gone(pane.id, pane.record.project, pane, how))
         elif event.type in ("pane.finished", "question.opened") and pane and self._parent(pane):
             later(self._on_rest(pane, pane.since, event.type == "pane.finished"))
-        elif event.type == "project.opened":
-            for revived in self._roster.panes(event.project or ""):
-                revived.unread = len(self._ledger.unread(revived.id))
         elif event.type == "config.changed" and self._effort != self._config.settings.effort:
             self._effort = self._config.settings.effort
             managers = [p for p in self.workspace.panes.values() if p.record.role == "manager"]

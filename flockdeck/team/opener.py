@@ -121,11 +121,11 @@ class Opener:
         return (beside, side) if beside else None
 
     def free_name(self, project: Project, record: PaneRecord) -> str:
-        """`claude`, then `claude-2`. Workers count from 1, so that `worker` means them all."""
+        """`claude`, then `claude-2`. Roles count from 1, so that `worker` means them all."""
         program = folder_name(record.command[0]) if record.command else "shell"
         base = one_line(record.role or record.agent or program)[:50]
         taken = {pane.record.name for pane in self.workspace.panes_of(project)}
-        first = f"{base}-1" if record.role not in (None, roles.MANAGER) else base
+        first = f"{base}-1" if record.role else base
         names = itertools.chain([first], (f"{base}-{number}" for number in itertools.count(2)))
         return next(name for name in names if name not in taken)
 

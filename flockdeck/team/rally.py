@@ -38,7 +38,7 @@ class Rallies:
     def heard(self, pane: Pane, letters: list[Letter]) -> None:
         if any(letter.kind == "user" for letter in letters):
             self.worked(pane)
-        elif counts := [letter.replies for letter in letters if letter.kind == "agent"]:
+        elif counts := [letter.replies for letter in letters if letter.replies]:
             most = max(*counts, self._so_far(pane))
             self._heard[pane.id] = _Heard(most, time.time(), pane.worked)
 
@@ -74,7 +74,7 @@ class Rallies:
                 pane=pane.id,
                 name=pane.record.name,
                 summary=f"Mail is paused after {letter.replies - 1} replies with no work between",
-                text=f"The next is from {letter.from_name}, and nobody has been woken for it.",
+                text=f"The next is for {pane.record.name}, and it has not been woken.",
                 options=numbered(_GO_ON, "Leave it paused"),
                 since=letter.sent,
             )

@@ -52,7 +52,7 @@ class Recorder:
         try:
             await self._write(record)
         except Failure as failure:
-            self.workspace.bus.notice(failure.message)
+            self.workspace.bus.notice("A recording failed", failure.message)
 
     async def _write(self, record: PaneRecord) -> None:
         if record.resumable and record.agent in self._programs.catalog:

@@ -38,6 +38,9 @@ class Written(NamedTuple):
 
 def find(wanted: str) -> tuple[PaneRecord, Transcript]:
     """By a pane in the saved layouts, or by a conversation's id."""
+    listed = {str(recording["conversation"]) for recording in recordings.listed()}
+    if len(whole := [name for name in listed if name[:8] == wanted]) == 1:
+        wanted = whole[0]  # from the short form that the list shows
     saved = list(_saved_panes())
     panes = [record for record in saved if wanted in (record.id, record.session)]
     panes = panes or [record for record in saved if record.name.casefold() == wanted.casefold()]

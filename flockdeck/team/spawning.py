@@ -143,7 +143,8 @@ class Spawner:
         reach.check_not_busy(old, False, "interrupt it first, or both would edit the same files")
         kept = old.record.model_dump(include={"project", "parent", "max_turns", "max_time"})
         record = PaneRecord(name="", cwd=old.cwd, **kept)
-        self._opener.cast(record, old.record.role, request.agent, request.model, None)
+        role = old.record.role if old.record.role in self._programs.roles else None
+        self._opener.cast(record, role, request.agent, request.model, None)
         tasks = ", ".join(task.id for task in self._tasks.board(record.project).owned_by(old.id))
         task = f"Carry the work on. These tasks are now yours: {tasks}." if tasks else ""
         prompt = await self._prompt(record, await self._batons.make(caller, old), task)
@@ -155,10 +156,8 @@ class Spawner:
             for helper in workspace.panes.values():
                 if helper.record.parent == old.id:
                     helper.record.parent = new.id
-            old.record.role, old.record.prompts = (
-                None,
-                [prompt for prompt in old.record.prompts if not prompt.not_before],
-            )
+            old.record.role = roles.RETIRED
+            old.record.prompts = [held for held in old.record.prompts if not held.not_before]
             await workspace.rearranged(project)
         await self._pass_on(old, new)
         return workspace.describe(new)
@@ -171,7 +170,7 @@ class Spawner:
                     change.put(task.but(**dict.fromkeys(its, new.id)))
             for letter in self._ledger.unread(old.id):
                 change.put(letter, stays=False)
-                change.post(new, letter.but(announced=0.0, notices=0, woken=False))
+                change.put(letter.but(pane=new.id, announced=0.0, notices=0, woken=False))
             if (parent := self.workspace.panes.get(new.record.parent or "")) and parent.is_agent:
                 text = f"the user has handed the work of pane {old.id} to {describe(new.record)}"
                 change.notify(parent, f"{text} (pane {new.id})", quiet=True)

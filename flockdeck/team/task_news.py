@@ -29,6 +29,9 @@ def tell(
     is_given = old and owner != (old.owner_pane or old.owner_role) and not moved
     if owner and (is_given or (moved and new.state == "assigned")):
         add(f"task {new.id} assigned to you: {new.title}{noted}", "owner")
+    loser = old and board.roster.workspace.panes.get(old.owner_pane or "")
+    if loser and loser.running and new.owner_pane != loser.id:
+        lines[loser] = [f"task {new.id} is no longer yours, so stop work on it: {new.title}"]
     what = (
         f"task {new.id} moved to {new.state} by {by}" if moved else f"task {new.id} has a new note"
     )

@@ -9,7 +9,6 @@ from flockdeck.agents import roles
 from flockdeck.agents.programs import Programs
 from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
-from flockdeck.config.files import plain
 from flockdeck.protocol import tasks as ops
 from flockdeck.protocol.registry import Caller, handler
 from flockdeck.protocol.tasks import MAX_TITLE, Details, Note, Standing
@@ -88,7 +87,7 @@ class Tasks:
     @handler
     async def list_tasks(self, caller: Caller, request: ops.TaskList) -> list[Standing]:
         board, pane = self.board(own_project(caller, "task")), self._roster.pane_of(caller)
-        role = request.role and plain(request.role)
+        role = request.role and roles.known(self._programs.roles, request.role)
         return [
             board.standing(task)
             for task in board.tasks.values()
@@ -191,7 +190,11 @@ class Tasks:
     @handler
     async def note(self, caller: Caller, request: ops.TaskNote) -> Standing:
         async with self._edit(caller) as edit:
-            return edit.save(edit.board.task(request.id), request.text)
+            standing = edit.save(edit.board.task(request.id), request.text)
+            if pane := edit.actor:  # a note is a way to answer, too
+                letters = edit.change.letters
+                letters[:] = [(self._rallies.count(pane, one), stays) for one, stays in letters]
+            return standing
 
     @handler
     async def set(self, caller: Caller, request: ops.TaskSet) -> Standing:

@@ -175,7 +175,7 @@ class Waker:
                     await self._deliver(pane, prompt, letters, as_text)
         except Failure as failure:
             self._left_at[pane.id] = time.time()
-            self.workspace.bus.notice(f"{pane.record.name} was not woken: {failure.message}.")
+            self.workspace.bus.notice(f"{pane.record.name} was not woken", failure.message)
         finally:
             self._waking.discard(pane)
         self.consider(pane)

@@ -4,6 +4,7 @@ import asyncio
 
 from flockdeck.agents.delivery import Courier
 from flockdeck.config.live import Config
+from flockdeck.protocol.events import Event
 from flockdeck.questions.queue import Queue
 from flockdeck.store import batons
 from flockdeck.store.documents import Documents
@@ -50,12 +51,20 @@ class Team:
     def resume(self) -> None:
         """Once the last deck's panes have been taken up."""
         workspace = self.ledger.workspace
-        for pane in workspace.panes.values():
-            pane.unread = len(self.ledger.unread(pane.id))
-            self._waker.consider(pane)
         for project in workspace.projects:
-            self._rallies.review(project)
-            self._notes.consider(project)
+            self._take_up(project)
+        workspace.bus.listeners.add(self._on_event)
         boards = self.ledger.boards.values()
         in_use = {task.baton for board in boards for task in board.values() if task.is_open}
         workspace.background(asyncio.to_thread(batons.prune, in_use))
+
+    def _on_event(self, event: Event) -> None:
+        if event.type == "project.opened":
+            self._take_up(event.project or "")
+
+    def _take_up(self, project: str) -> None:
+        for pane in self.roster.panes(project):
+            pane.unread = len(self.ledger.unread(pane.id))
+            self._waker.consider(pane)
+        self._rallies.review(project)
+        self._notes.consider(project)

@@ -1,4 +1,7 @@
-"""An emulator as JSON, and back: all that is needed to go on in the middle of a sequence."""
+"""An emulator as bytes, and back: all that is needed to go on in the middle of a sequence.
+
+A line of JSON, then history as it is, a line a line: to quote that would take ten times as long.
+"""
 
 import json
 from itertools import groupby
@@ -25,14 +28,14 @@ _AS_THEY_ARE = (
 
 
 def dump(stream: Stream, with_history: bool = True) -> bytes:
-    screen, erased = stream.screen, stream.screen.history.erased
+    screen, history = stream.screen, stream.screen.history
+    erased = history.erased.lines if with_history and history.erased else []
     state = {
         "version": VERSION,
         "size": (screen.columns, screen.lines),
         "rows": _dump_rows(screen.rows),
         "covered": screen.covered and _dump_rows(screen.covered),
-        "history": screen.history.lines if with_history else [],
-        "erased": erased.lines if with_history and erased else [],
+        "erased": len(erased),
         "open": screen.history.open if with_history else 0,
         "cursor": screen.cursor_state(),
         "saved": screen.saved,
@@ -45,20 +48,22 @@ def dump(stream: Stream, with_history: bool = True) -> bytes:
         "undecoded": stream.decoder.getstate()[0].hex(),
         **{name: getattr(screen, name) for name in _AS_THEY_ARE},
     }
-    return json.dumps(state, separators=(",", ":")).encode()
+    lines = [*erased, *history.lines] if with_history else []
+    return "\n".join([json.dumps(state, separators=(",", ":")), *lines]).encode()
 
 
 def load(data: bytes, history: History) -> Stream:
-    state = json.loads(data)
+    head, *kept = data.decode().split("\n")
+    state = json.loads(head)
     if state["version"] > VERSION:
         raise ValueError("the checkpoint was written by a newer flockdeck")
     columns, lines = state["size"]
     screen = Screen(columns, lines, history)
     screen.rows = _load_rows(state["rows"])
     screen.covered = state["covered"] and _load_rows(state["covered"])
-    history.extend(state["erased"])
+    history.extend(kept[: state["erased"]])
     history.erase()
-    history.extend(state["history"])
+    history.extend(kept[state["erased"] :])
     history.open = state["open"]
     screen.set_cursor_state(Saved(*state["cursor"]))
     screen.saved = [Saved(*saved) for saved in state["saved"]]

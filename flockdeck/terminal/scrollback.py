@@ -5,13 +5,14 @@ A place is a line and a cell in it, so it means the same at any width.
 
 import re
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 from flockdeck.terminal.row import Row, unfold, without_styles
 from flockdeck.terminal.screen import Screen
 
+LINES_A_TURN = 2000
 _MAX_PARSED = 1000
 
 
@@ -31,6 +32,8 @@ class Scrollback:
         #: Where each row of the screen starts.
         self.screen_rows = screen_rows or [Place(len(self.lines) - 1)]
         self._parsed: dict[int, Row] = {}
+        self._texts: list[str] = []
+        self._lower: list[str] = []
 
     @classmethod
     def of(cls, screen: Screen, above: list[str] | None = None) -> "Scrollback":
@@ -54,9 +57,18 @@ class Scrollback:
             self._parsed[line] = Row.parse(self.lines[line])
         return self._parsed[line]
 
-    @cached_property
+    def index(self) -> Iterator[None]:
+        """Take the styles out of its lines, a part at a time, so that the caller can give way."""
+        while (done := len(self._texts)) < len(self.lines):
+            text = without_styles("\n".join(self.lines[done : done + LINES_A_TURN]))
+            self._texts += text.split("\n")
+            self._lower += text.lower().split("\n")
+            yield
+
+    @property
     def texts(self) -> list[str]:
-        return without_styles("\n".join(self.lines)).split("\n")
+        deque(self.index(), 0)
+        return self._texts
 
     def length(self, line: int) -> int:
         """Its cells, up to the last that is not blank."""
@@ -113,5 +125,7 @@ class Scrollback:
 
         return "\n".join(part(line).rstrip(" ") for line in range(start.line, end.line + 1))
 
-    def matching_lines(self, pattern: re.Pattern[str]) -> list[int]:
-        return [line for line, text in enumerate(self.texts) if pattern.search(text)]
+    def matching_lines(self, wanted: str) -> list[int]:
+        texts = self.texts
+        texts = self._lower if wanted == wanted.lower() else texts
+        return [line for line, text in enumerate(texts) if wanted in text]

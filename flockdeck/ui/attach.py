@@ -67,7 +67,7 @@ class Windows:
         if event.type == "config.changed":
             workspace.palette.themed = themed_colors(self.theme.value.dark)
             for problem in self.news(again=False) if self._by_use else ():
-                self.deck.bus.notice(problem)
+                self.deck.bus.announce(Event(type="notice", text=problem))
         elif event.type == "focus.asked" and self._by_use:
             asker = workspace.panes.get(event.by or "")
             window = max(reversed(self._by_use), key=lambda window: asker in window.view.placed)
@@ -92,10 +92,9 @@ class Windows:
         return Takeover(serve)
 
     async def _run(self, window: Window, reader: asyncio.StreamReader) -> None:
-        failed = f"The window met a fault; all panes run on. The log is {self.deck.paths.log}"
         self.deck.windows.append(window)
         running = asyncio.create_task(window.stage.app.run_async(size=window.view.size))
-        running.add_done_callback(lambda _: window.leave(failed, 1))
+        running.add_done_callback(lambda _: window.fail())
         try:
             either: list[asyncio.Future[Any]] = [running, window.stage.ready]
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
@@ -106,7 +105,7 @@ class Windows:
             pass
         except Exception:
             log.exception("a window failed")
-            window.leave(failed, 1)
+            window.fail()
         finally:
             self.deck.windows.remove(window)
             self._by_use.pop(window, None)

@@ -16,6 +16,7 @@ MIN_COLUMN = 22
 _NEW = {"Team": "start-team", "Tasks": "add-task", "Mail": "write-mail"}
 _STEPS = {"left": (-1, 0), "h": (-1, 0), "right": (1, 0), "l": (1, 0), "pageup": (0, -10)}
 _STEPS |= {"up": (0, -1), "k": (0, -1), "down": (0, 1), "j": (0, 1), "pagedown": (0, 10)}
+_STEPS |= {"home": (0, -10_000), "end": (0, 10_000)}
 
 
 class Board(Dialog):
@@ -36,10 +37,6 @@ class Board(Dialog):
         self._x = self._y = 0
         self._id: object = None
         self._tops: dict[str, int] = {}
-
-    def follow(self) -> None:
-        if self._project not in self.window.workspace.projects:
-            self.window.dialog = None
 
     def _columns(self) -> list[Column]:
         columns = Pages(self.window, self._project).columns(self._page, self._wanted)

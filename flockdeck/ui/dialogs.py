@@ -32,6 +32,8 @@ class Dialog:
         self.rect = Rect(0, 0, 0, 0)
         #: Where its corner should be, if not near the middle.
         self.anchor: tuple[int, int] | None = None
+        #: What it does is for this project.
+        self.project = window.view.state.project
         #: The one that it lies over, which comes back after it.
         self.under: Dialog | None = None
 
@@ -64,7 +66,10 @@ class Dialog:
         """Pasted text is never taken for keys."""
 
     def scroll(self, lines: int) -> None:
-        """For the wheel."""
+        """Move the selection."""
+
+    def wheel(self, lines: int) -> None:
+        self.scroll(lines)
 
     def follow(self) -> None:
         """The deck may have changed."""

@@ -55,7 +55,7 @@ class Pointer:
             return
         part = window.stage.app.part_at(mouse.x, mouse.y)
         if window.dialog and wheel:
-            await window.do(partial(window.dialog.scroll, wheel))
+            await window.do(partial(window.dialog.wheel, wheel))
         elif window.dialog and not isinstance(part, DialogLayer | HintRow):
             if mouse.pressed:
                 await window.do(window.dialog.cancel)

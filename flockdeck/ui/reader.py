@@ -121,7 +121,7 @@ class Reader:
 
     def search(self, text: str) -> None:
         self.pattern = search_pattern(text) if text else None
-        self._hits = self.book.matching_lines(self.pattern) if self.pattern else []
+        self._hits = self.book.matching_lines(text) if text else []
 
     def next_match(self, backwards: bool) -> None:
         """It wraps round at either end."""

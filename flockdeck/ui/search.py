@@ -6,8 +6,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from flockdeck.client.text import printable
+from flockdeck.terminal.keys import Key
 from flockdeck.terminal.row import without_styles
-from flockdeck.terminal.scrollback import Place, Scrollback, search_pattern
+from flockdeck.terminal.scrollback import LINES_A_TURN, Place, Scrollback, search_pattern
 from flockdeck.ui.dialogs import Choice, Picker, Typed
 from flockdeck.ui.display import Cursor
 from flockdeck.ui.lines import Line, Span, on, spread
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from flockdeck.ui.window import Window
 
 MAX_HITS = 200  # a pane
-LINES_A_TURN = 2000
 
 
 class SearchBar(Typed):
@@ -45,6 +45,11 @@ class SearchBar(Typed):
 
     def caret(self) -> Cursor:
         return Cursor(len(self.title) + 3 + self.caret_column, self.rect.y)
+
+    async def take(self, key: Key) -> None:
+        for _ in self._reader.book.index():  # other windows and panes go on meanwhile
+            await asyncio.sleep(0)
+        await super().take(key)
 
     def edited(self) -> None:
         if self.editor.text != self._query:

@@ -86,6 +86,7 @@ class Stage:
             self._start_afresh(window.theme)
         view.sync()
         window.copy_mode.follow_layout()
+        window.drop_stale_dialogs()
         if window.dialog:
             window.dialog.follow()
         self.app.redraw()

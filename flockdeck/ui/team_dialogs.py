@@ -43,6 +43,9 @@ class Sheet(Menu):
             shown[-1] = [Span(f"… {left + 1} more lines", self.window.look.muted, self._read_on)]
         return [*shown, [], *self.listing(width, max(1, height - len(shown) - 1))]
 
+    def wheel(self, lines: int) -> None:
+        self._first += 3 * lines
+
     def _read_on(self, pages: int = 1) -> None:
         self._first += pages * max(1, self.rect.height - len(self.choices) - 5)
 
@@ -129,6 +132,8 @@ def pick_recipient(
 
 def compose(window: "Window", target: str, name: str) -> None:
     async def send(text: str) -> None:
+        if not (target in window.workspace.panes or target.startswith("role:")):
+            raise Failure("not_found", f"{name} has closed.")
         sent = await window.call(MailSend(target=target, text=text))
         window.notify(" ".join(f"To {mail.to}: {mail.reason or mail.state}." for mail in sent))
 

@@ -38,11 +38,16 @@ class TeamPanel(Lines):
         columns = Pages(window, view.project.path).columns(page) if view.project else []
         columns = [c for state in _ORDER for c in columns if c.title == state and c.things]
         self.top = max(0, min(self.top, sum(len(c.things) for c in columns) - 1))
-        body = list(islice(self._listing(columns, width), max(0, height - 2))) + [[]] * height
+        room = max(0, height - 2)
+        while (
+            len(body := list(islice(self._listing(columns, width), room))) < room - 2 and self.top
+        ):
+            self.top -= 1
+        body += [[]] * height
         words, action = _NEW[page]
         begin = [Span(f" + {words}", look.accent, partial(window.act, action))]
         edge = Span("│", look.line)
-        lines = [[edge, *line] for line in (*body[: max(0, height - 2)], begin)]
+        lines = [[edge, *line] for line in (*body[:room], begin)]
         place = Rect(view.area.width, 1, view.panel_width, height)
         return place, [[Span("┬", look.line), *title], *lines]
 

@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import json
+import logging
 import os
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -34,6 +35,8 @@ from flockdeck.workspace.pane import Pane
 if TYPE_CHECKING:
     from flockdeck.ui.attach import Windows
 
+log = logging.getLogger(__name__)
+
 
 class Window:
     def __init__(self, windows: "Windows", request: WindowAttach, writer: asyncio.StreamWriter):
@@ -43,7 +46,7 @@ class Window:
             self.workspace,
             request.view or View(project=request.project, panel=panel),
             _within_limits(request.size),
-            lambda pane: self.stage.on_output(pane),
+            self._on_output,
         )
         self.dialog: Dialog | None = None
         #: A theme that is being tried out here.
@@ -80,6 +83,17 @@ class Window:
     def leave(self, message: str, status: int = 0) -> None:
         self.stage.send(frames.BYE, json.dumps({"message": message, "status": status}))
         self.stage.close()
+
+    def fail(self) -> None:
+        """For a fault of our own, which ends this window alone."""
+        self.leave(f"The window met a fault; all panes run on. The log is {self.deck.paths.log}", 1)
+
+    def _on_output(self, pane: Pane) -> None:
+        try:
+            self.stage.on_output(pane)
+        except Exception:
+            log.exception("a window failed")
+            self.fail()
 
     def close(self) -> None:
         self.deck.bus.listeners.discard(self._on_event)
@@ -204,7 +218,13 @@ class Window:
             self.view.sync()
         elif event.type == "pane.restarted":
             self.copy_mode.close(self.workspace.panes[event.pane or ""])
+        self.drop_stale_dialogs()
         self.changed()
+
+    def drop_stale_dialogs(self) -> None:
+        """What they do would be done in whatever project the window shows now."""
+        while self.dialog and self.dialog.project != self.view.state.project:
+            self.dialog.cancel()
 
 
 def _within_limits(size: tuple[int, int]) -> tuple[int, int]:

@@ -29,7 +29,7 @@ def checkout_for(git: Git, branch: str) -> Checkout:
     """The one that the branch has, or a new one. A new branch starts where `git` stands."""
     if not git.ask("rev-parse", "--git-dir"):
         raise Failure("git", f"{git.folder} is not in a git repository; leave out -worktree")
-    if git.ask("check-ref-format", "--branch", branch) != branch:
+    if not branch or git.ask("check-ref-format", "--branch", branch) != branch:
         raise Failure("usage", f"{branch[:80]!r} cannot be the name of a branch")
     checkouts = listed(git)
     root = next((path for path, its in checkouts.items() if its == branch), None)

@@ -17,6 +17,8 @@ MAX_UNWRITTEN = 32 << 20
 class Master:
     def __init__(self, descriptor: int, on_output: Callable[[bytes], None]) -> None:
         self._descriptor, self._on_output = descriptor, on_output
+        #: Called once nothing has the other end open.
+        self.on_end: Callable[[], object] = lambda: None
         self._unwritten = bytearray()
         self._limit = MIN_READ
         self._loop = asyncio.get_running_loop()
@@ -45,6 +47,7 @@ class Master:
             pass
         except OSError:  # nothing has the other end open any more
             self._loop.remove_reader(self._descriptor)
+            self._loop.call_soon(self.on_end)
         if parts:
             began = time.perf_counter()
             self._on_output(b"".join(parts))

@@ -32,6 +32,7 @@ _TIDY = (
     b"\x18\x1b[?1047l\x1b[!p\x1b[?1000;1006;1004;2004;2026l\x1b[>4m\x1b[<99u\x1b[0 q"
     b"\x1b]8;;\a\x1b]0;\a\x1b]7501;state=clear\a\x1b[H\x1b[2J"
 )
+_UNJUDGED = Verdict("unknown", "a fault of flockdeck's; see its log")
 
 
 class Viewer(Protocol):
@@ -70,6 +71,8 @@ class Pane:
         self.typed = self.turn_began = self.rested = 0.0
         #: Its unread mail, and whether something keeps it from being woken for that.
         self.unread, self.mail_held = 0, False
+        #: Called with the process's id when its terminal has closed.
+        self.on_end: Callable[[int], None] = lambda pid: None
         #: Called after the screen or the status has changed.
         self.watchers: set[Callable[[Pane], None]] = set()
         #: The windows that show it. The first decides its size.
@@ -130,10 +133,11 @@ class Pane:
         self.hooked, self.begun = None, self.record.status not in ("", "starting")
         self.in_turn = self.record.status in ("working", "waiting") and self.record.resumable
         self._master = Master(master, self._on_output)
+        self._master.on_end = lambda: self.on_end(pid)
         self._master.resize(self.screen.columns, self.screen.lines)
         self.look()
 
-    def exited(self, code: int) -> None:
+    def exited(self, code: int | None) -> None:
         for _ in range(64):  # its last words; a child that it left behind may never stop
             if not (self._master and self._master.read()):
                 break
@@ -224,7 +228,12 @@ class Pane:
         if self.verdict.reason == "closed" and not self.running:
             return
         before, place = self.verdict, (self.cwd, self.branch)
-        verdict = self._judge(self)
+        try:
+            verdict = self._judge(self)
+        except Exception:  # it is asked on behalf of every list, window and restart
+            verdict = _UNJUDGED
+            if before != verdict:
+                log.exception("cannot judge pane %s", self.id)
         if timer := self._timers.pop("expiry", None):
             timer.cancel()
         if verdict.expires is not None:

@@ -33,11 +33,15 @@ async def take_over(workspace: Workspace, held: dict[str, Message]) -> None:
             pane.look()
 
 
-async def begin_run(workspace: Workspace) -> None:
-    """Open the projects that were open when the last run ended."""
+async def begin_run(workspace: Workspace) -> list[str]:
+    """Open the projects that were open when the last run ended. Returns notes for the user."""
+    notes = []
     for path, (_, saved) in (await workspace.saved.load()).items():
-        if os.path.isdir(path) and path not in workspace.projects:
+        if not os.path.isdir(path):
+            notes.append(f"{path} is gone; its layout is kept unless you `project remove` it")
+        elif path not in workspace.projects:
             await _revive(workspace, saved)
+    return notes
 
 
 async def open_project(workspace: Workspace, path: str, *, fresh: bool = False) -> Project:

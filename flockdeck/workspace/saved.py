@@ -30,8 +30,8 @@ class SavedProjects:
                 self._bus.notice(f"The saved layout of {path} cannot be read")
         return found
 
-    async def save(self, run: str, saved: SavedProject) -> None:
-        await self._write(
+    async def save(self, run: str, saved: SavedProject) -> bool:
+        return await self._write(
             "INSERT INTO projects VALUES (?, ?, ?, ?) ON CONFLICT (host, path)"
             " DO UPDATE SET run = excluded.run, document = excluded.document",
             *(saved.project.path, run, saved.model_dump_json()),
@@ -40,7 +40,7 @@ class SavedProjects:
     async def forget(self, path: str) -> None:
         await self._write("DELETE FROM projects WHERE host = ? AND path = ?", path)
 
-    async def _write(self, sql: str, *values: str) -> None:
+    async def _write(self, sql: str, *values: str) -> bool:
         try:
             await self._database.execute(sql, self._host, *values)
             self._failing = False
@@ -48,3 +48,4 @@ class SavedProjects:
             if not self._failing:
                 self._bus.notice(f"Layouts are not being saved: {failure.message}")
             self._failing = True
+        return not self._failing

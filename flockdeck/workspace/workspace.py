@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 from collections.abc import Coroutine, Iterator
+from functools import partial
 
 from flockdeck.client.errors import Failure
 from flockdeck.config.live import Config
@@ -45,6 +46,8 @@ class Workspace:
         self._save_task: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[object]] = set()
         self._unsaved: set[str] = set()
+        #: Projects that the disk did not take, to try again with the next that is saved.
+        self._refused: set[str] = set()
         launcher.keeper.on_exit = self._on_exit
         bus.listeners.add(self._on_event)
 
@@ -113,6 +116,7 @@ class Workspace:
         stream.screen.palette = self.palette
         pane = Pane(record, stream, path, self.bus, self.launcher.programs.judge)
         pane.watchers.add(self.clipboard.take_from)
+        pane.on_end = partial(self._on_end, record.id)
         return pane
 
     async def open_pane(
@@ -214,10 +218,12 @@ class Workspace:
     async def save(self, project: Project) -> None:
         self._unsaved.discard(project.path)
         records = [pane.record for pane in self.panes_of(project)]
-        await self.saved.save(self.run.id, SavedProject(project=project, panes=records))
+        if not await self.saved.save(self.run.id, SavedProject(project=project, panes=records)):
+            self._refused.add(project.path)
 
     async def save_all(self) -> None:
         await self.launcher.keeper.tell("note", note=self.run.model_dump())
+        self._unsaved, self._refused = self._unsaved | self._refused, set()
         while self._unsaved:
             if project := self.projects.get(self._unsaved.pop()):
                 await self.save(project)
@@ -235,7 +241,11 @@ class Workspace:
         if not self._save_task:
             self._save_task = asyncio.create_task(later(), context=contextvars.Context())
 
-    def _on_exit(self, name: str, pid: int, status: int) -> None:
+    def _on_end(self, name: str, pid: int) -> None:
+        if not self.launcher.keeper.alive:  # or else it will tell us, with the status
+            self._on_exit(name, pid, None)
+
+    def _on_exit(self, name: str, pid: int, status: int | None) -> None:
         pane = self.panes.get(name)
         if pane and pane.pid == pid and pane.running:
             pane.exited(status)

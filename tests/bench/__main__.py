@@ -1,4 +1,4 @@
-"""flockdeck beside tmux: each attached to a PTY, given the same work in turn, in one run."""
+"""flockdeck beside tmux and zellij: each on a PTY, given the same work in turn, in one run."""
 
 import argparse
 import contextlib
@@ -9,34 +9,54 @@ import tempfile
 from pathlib import Path
 
 from tests.bench.alone import ALONE
-from tests.bench.subjects import Flockdeck, Tmux
+from tests.bench.costs import COSTS
+from tests.bench.subjects import Flockdeck, Tmux, Zellij, version_of
 from tests.bench.work import WORK, write_inputs
 from tests.support.deck import Deck
 
 
+def row(*cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def beside_peers(folder, wanted, rounds):
+    peers = {kind: version for kind in (Tmux, Zellij) if (version := version_of(kind))}
+    print(f"{os.cpu_count()} cores, Python {platform.python_version()}", *peers.values(), sep=", ")
+    names = [kind.program for kind in peers]
+    row(f"Work, median of {rounds}", "flockdeck", *names, *(f"Ratio to {n}" for n in names))
+    row(*["---"] * (2 + 2 * len(peers)))
+    for title, unit, measure in (work for work in WORK if wanted(work[0])):
+        with contextlib.ExitStack() as stack:
+            subjects = [stack.enter_context(kind(folder)) for kind in (Flockdeck, *peers)]
+            results = [list(map(measure, subjects)) for _ in range(rounds)]
+        ours, *theirs = medians = list(map(statistics.median, zip(*results, strict=True)))
+        row(title, *(f"{m:.3g} {unit}" for m in medians), *(f"{ours / m:.2f}" for m in theirs))
+
+
+def on_its_own(folder, wanted):
+    row("Work", "Beside", "Ours", "Its", "Ratio")
+    row(*["---"] * 5)
+    for measure in (one for one in (*COSTS, *ALONE) if wanted(one.__name__)):
+        with contextlib.closing(Deck(folder / measure.__name__)) as deck:
+            for title, base, *figures in measure(deck):
+                ours, its, unit = figures if figures[2:] else (*(1000 * f for f in figures), "ms")
+                row(title, base, f"{ours:.4g} {unit}", f"{its:.4g} {unit}", f"{ours / its:.3g}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("only", nargs="*", help="words in the names of the rows to run")
+    parser.add_argument("only", nargs="*", help="words in rows' titles, or functions' names")
     parser.add_argument("--rounds", type=int, default=7)
     options = parser.parse_args()
+
+    def wanted(name):
+        return not options.only or any(word in name for word in options.only)
+
     with tempfile.TemporaryDirectory(prefix="bench-") as name:
-        folder = Path(name)
-        write_inputs(folder)
-        print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {Tmux.version()}")
-        print(f"| Work, median of {options.rounds} | flockdeck | tmux | Ratio |\n|---|---|---|---|")
-        for title, unit, measure in WORK:
-            if not options.only or any(word in title for word in options.only):
-                with Flockdeck(folder) as ours, Tmux(folder) as theirs:
-                    rounds = [(measure(ours), measure(theirs)) for _ in range(options.rounds)]
-                a, b = map(statistics.median, zip(*rounds, strict=True))
-                print(f"| {title} | {a:.3g} {unit} | {b:.3g} {unit} | {a / b:.2f} |", flush=True)
-        print("\n| Work | Beside | Time | Its time | Ratio |\n|---|---|---|---|---|")
-        for measure in ALONE:
-            if not options.only or measure.__name__ in options.only:
-                with contextlib.closing(Deck(folder / measure.__name__)) as deck:
-                    for title, base, a, b in measure(deck):
-                        times = f"{1000 * a:.3g} ms | {1000 * b:.3g} ms"
-                        print(f"| {title} | {base} | {times} | {a / b:.2f} |", flush=True)
+        write_inputs(Path(name))
+        beside_peers(Path(name), wanted, options.rounds)
+        print()
+        on_its_own(Path(name), wanted)
 
 
 main()

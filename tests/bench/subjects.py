@@ -1,8 +1,10 @@
-"""The two multiplexers, each with a shell in a 200x50 terminal that only counts and looks."""
+"""The multiplexers, each with a shell in a 200x50 terminal that only counts and looks."""
 
 import itertools
+import json
 import os
 import select
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -12,6 +14,13 @@ from tests.support.deck import FLOCKDECK
 from tests.support.terminal import start_on_pty
 
 SIZE = (200, 50)
+
+
+def version_of(kind):
+    if not shutil.which(kind.program):
+        print(f"{kind.program} is not on the PATH, so it is left out; conda-forge has it.")
+        return ""
+    return subprocess.run([kind.program, "-V"], capture_output=True, text=True).stdout.strip()
 
 
 class Subject:
@@ -86,10 +95,17 @@ class Flockdeck(Subject):
     quit_command = (FLOCKDECK, "-quit")
 
     def open_hidden(self, *command):
-        self.run(FLOCKDECK, "pane", "new", "--", *command)
+        """As an agent, so that its status is worked out as it prints."""
+        entry = f"{{extends = 'claude', command = {json.dumps(command)}}}"
+        with open(f"{self.home}/config.toml", "w") as config:
+            config.write(f"agents.hidden = {entry}")
+        self.run(FLOCKDECK, "config", "set", "mouse", "true")  # returns once that has been read
+        self.run(FLOCKDECK, "pane", "new", "--agent", "hidden")
 
 
 class Tmux(Subject):
+    program = "tmux"
+
     def __init__(self, folder):
         super().__init__(folder)
         with open(f"{self.home}/conf", "w") as conf:
@@ -100,11 +116,25 @@ class Tmux(Subject):
         self.attach_command = (*self.tmux, "attach")
         self.quit_command = (*self.tmux, "kill-server")
 
-    @staticmethod
-    def version():
-        if not shutil.which("tmux"):
-            raise SystemExit("The benchmark needs tmux; install it first.")
-        return subprocess.run(["tmux", "-V"], capture_output=True, text=True).stdout.strip()
-
     def open_hidden(self, *command):
         self.run(*self.tmux, "new-window", "-d", *command)
+
+
+class Zellij(Subject):
+    program = "zellij"
+    start_command = ("zellij", "--session", "bench")
+    attach_command = ("zellij", "attach", "bench")
+    quit_command = ("zellij", "kill-session", "bench")
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        with open(f"{self.home}/config.kdl", "w") as conf:
+            conf.write("show_startup_tips false\nshow_release_notes false\n")
+            conf.write("session_serialization false\nscroll_buffer_size 10000\n")
+        self.env |= dict.fromkeys(("ZELLIJ_CONFIG_DIR", "ZELLIJ_SOCKET_DIR", "TMPDIR"), self.home)
+
+    def open_hidden(self, *command):
+        steps = ["new-tab"], ["write-chars", f"exec {shlex.join(command)}\n"], ["go-to-tab", "1"]
+        for step in steps:
+            self.run("zellij", "--session", "bench", "action", *step)
+            self.drain(0.05)

@@ -1,10 +1,16 @@
 """What the benchmark measures."""
 
+import json
 import os
 import random
 import re
 import statistics
+import sys
+from pathlib import Path
 
+import psutil
+
+from tests.support.parts import until
 from tests.support.screens import CASTS, read_cast
 
 LOG_BYTES = 10_000_000
@@ -26,6 +32,9 @@ def write_inputs(folder):
     (folder / "plain").write_text(plain)
     (folder / "colored").write_text(colored[: colored.index("\n", LOG_BYTES) + 1])
     casts = "".join(output for cast in CASTS for output, _ in read_cast(cast)[1])
+    lines = CASTS[0].with_name("claude-session.cast").read_text().splitlines()[1:]
+    writes = [re.sub(QUERIES, "\x1b[m", t) for _, kind, t in map(json.loads, lines) if kind == "o"]
+    (folder / "writes").write_text(json.dumps(writes[len(writes) // 4 : -5]))
     (folder / "casts").write_text(
         (re.sub(QUERIES, "\x1b_", casts).replace("\x1b_", "\x1b[m") + "\x1bc") * 5
     )
@@ -58,9 +67,30 @@ def echo_bytes(subject):
 
 
 def echo_time_beside_a_flood(subject):
-    if not hasattr(subject, "flooded"):
-        subject.flooded = subject.open_hidden("yes")
-    return 1000 * statistics.quantiles([seconds for seconds, _ in type_keys(subject)], n=20)[-1]
+    """Only one multiplexer's neighbours run at a time."""
+    if not hasattr(subject, "neighbours"):
+        subject.neighbours, marker = [], f"{subject.home}/neighbour"
+        streamer = sys.executable, "-S", str(Path(__file__).with_name("streamer.py"))
+        for command in [(*streamer, str(subject.folder / "writes"))] * 20 + [("yes",)]:
+            subject.open_hidden("sh", "-c", 'echo $$ >> "$0"; exec "$@"', marker, *command)
+        until(lambda: len(Path(marker).read_text().split()) == 21)
+        subject.neighbours = [psutil.Process(int(n)) for n in Path(marker).read_text().split()]
+    for neighbour in subject.neighbours:
+        neighbour.resume()
+    times = [seconds for seconds, _ in type_keys(subject)]
+    for neighbour in subject.neighbours:
+        neighbour.suspend()
+    subject.drain()
+    return 1000 * statistics.quantiles(times, n=20)[-1]
+
+
+def scrolled_line(subject):
+    subject.time_command("head -n 100 plain; stty -echo")
+    os.write(subject.master, b"head -n 20 plain | while read l; do read _ <&2; echo $l; done\r")
+    subject.drain()
+    sizes = [subject.timed("\r", "id=")[1] + subject.drain(0.03) for _ in range(20)]
+    subject.time_command("stty echo")
+    return statistics.median(sizes)
 
 
 def reattach(subject):
@@ -75,6 +105,11 @@ WORK = [
     ("Agents' recordings at full speed", "MB/s", throughput("casts")),
     ("Key echo, median", "ms", echo_time),
     ("Key echo, size", "bytes", echo_bytes),
-    ("Key echo beside `yes`, 95th percentile", "ms", echo_time_beside_a_flood),
+    (
+        "Key echo beside `yes` and 20 streaming agents, 95th percentile",
+        "ms",
+        echo_time_beside_a_flood,
+    ),
+    ("One scrolled line", "bytes", scrolled_line),
     ("Re-attach to first paint", "ms", reattach),
 ]

@@ -96,3 +96,7 @@ def test_at_a_usage_limit_one_answer_hands_the_work_over(deck, worker):
     assert (info["agent"], info["role"], info["branch"]) == ("fake", "worker", "fix")
     assert "> Fix the login" in new.argv[-1] and new.argv[-1].endswith("now yours: T1.")
     assert (new.inbox(), worker.questions()) == (["unread"], [])
+    assert deck.user("mail.sent")[0]["id"] == 1
+    for op, params in (("task.move", {"id": 1, "state": "done"}), ("team.spawn", {"task": "x"})):
+        with pytest.raises(Refused, match="forbidden"):
+            worker.call(op, **params)

@@ -115,7 +115,9 @@ def test_follow_batches_agents_mail_lets_the_users_through_and_ends_with_its_pan
             team.manager.call("mail.send", target="worker", text="secret words")
             deck.user("mail.send", target="worker", text="secret words")
             lines = sorted(follower.stdout.readline() for _ in range(2))
-            assert lines[0].startswith('New message 5 from "manager". Run: flockdeck inbox read 5.')
+            assert lines[0].startswith(
+                'New message 5 from "manager-1". Run: flockdeck inbox read 5.'
+            )
             assert '6 from "the user' in lines[1] and "secret" not in "".join(lines)
         finally:
             team.worker.exit(0)

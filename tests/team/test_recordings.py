@@ -32,7 +32,7 @@ def test_a_recording_and_an_export_are_the_same_lines(deck, agent):
     assert agent.flockdeck("spawn", "-record", "-agent", "mimic", "x")["recording"]
     assert "no conversation" in agent.run("flockdeck", "spawn", "-record", "-agent", "fake", "x")[2]
     deck.ok("-quit")
-    export = deck.json("recordings", "export", agent.pane)
+    export = deck.json("recordings", "export", listed["conversation"][:8])
     assert Path(export["path"]).read_bytes() == Path(listed["path"]).read_bytes()
     assert Path(listed["path"]).name == f"20261001T101502Z-{f'talk-{agent.pane}'[:8]}.jsonl"
     assert listed["path"].startswith(deck.ok("recordings", "-dir").strip())
@@ -93,6 +93,11 @@ def test_old_and_surplus_recordings_go_and_exports_stay(tmp_path):
         ('{"password": "tr0ub4dor&3"}', '{"password": "[REDACTED: secret]"}'),
         ("Authorization: Bearer abc.def-123456789", "Authorization: Bearer [REDACTED: token]"),
         ("postgres://me:s3cret@db/x", "postgres://me:[REDACTED: password]@db/x"),
+        ("deploy --password hunter4 now", "deploy --password [REDACTED: password] now"),
+        ("curl -u bob:s3cret x", "curl -u bob:[REDACTED: password] x"),
+        ("mysql -u root -pS3cret", "mysql -u root -p[REDACTED: password]"),
+        ("sshpass -p hunter5 ssh", "sshpass -p [REDACTED: password] ssh"),
+        ("mkdir -p folder", None),
         ("a -----BEGIN RSA PRIVATE KEY-----\nMII", "a [REDACTED: private key]"),
         ("x q7Zk2Lm9Xw4Rt8Bv1Nc6Hy3Jd5Fg y", "x [REDACTED: random] y"),
         ("it is open sesame", "it is [REDACTED: environment]"),

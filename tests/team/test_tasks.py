@@ -114,6 +114,7 @@ def test_an_agent_with_no_role_manages_only_while_no_manager_runs(deck, team):
     plain.call("task.assign", id=1, target=team.worker.pane)
     team.worker.call("task.move", id=1, state="in-progress")
     assert team.worker.pane in plain.run("flockdeck", "task", "assign", "1", plain.pane)[2]
+    assert team.worker.inbox()[-1].startswith("task T1 is no longer yours")
 
 
 def test_ten_claims_have_one_winner_whose_end_flags_the_task_and_frees_it(deck, team):
@@ -202,7 +203,7 @@ def test_a_worktree_opened_as_a_project_shares_the_board(deck):
 def test_a_dispatched_task_reports_back_and_a_ping_reaches_the_manager(deck, team):
     (deck.folder / "web").mkdir()
     deck.ok("project", "add", "../web", "--shell")
-    assert "no manager" in team.manager.run("flockdeck", "ping", "web", "hello")[2]
+    assert "no other manager" in team.manager.run("flockdeck", "ping", "web", "hello")[2]
     far = deck.fake(role="manager", project=str(deck.folder / "web"))
     team.manager.flockdeck("ping", "web", "hello")
     team.manager.flockdeck("dispatch", "web", "Bump the client\nto 2.0")

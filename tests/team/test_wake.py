@@ -23,7 +23,7 @@ def wake(deck, *arguments):
 
 def waits(deck):
     """Why the last message is still queued."""
-    return deck.fake_in("manager").call("mail.sent")[-1]["reason"]
+    return deck.fake_in("manager-1").call("mail.sent")[-1]["reason"]
 
 
 def test_mail_for_a_busy_agent_is_queued_and_wakes_it_once_even_across_restarts(deck, agent, send):
@@ -182,3 +182,21 @@ def test_an_idle_notice_starts_no_turn(deck, agent):
     agent.until(unread=1)
     helper.call("mail.send", target="ada", text="x")
     agent.woken(2)
+
+
+def test_notes_that_only_answer_are_paused_too_and_the_question_outlasts_a_quit(deck, agent):
+    def paused():
+        return [q for q in deck.call("question.list") if "paused" in q["summary"]]
+
+    deck.call("config.set", key="wake", value={"on": False, "max_replies": 2})
+    other = deck.fake()
+    agent.call("task.add", title="x")
+    other.call("task.claim", id=1)
+    for number, (one, two) in enumerate([(agent, other), (other, agent), (agent, other)], 1):
+        assert not paused()
+        one.call("task.note", id=1, text="thanks")
+        if number < 3:
+            two.call("mail.read", id=number)
+    deck.ok("-quit")
+    deck.start()
+    assert paused()

@@ -16,7 +16,7 @@ def test_starting_a_team_asks_for_a_goal_and_shows_who_waits_on_what(deck, windo
     window.command("GShip it\x1b\rtoday\r")
     window.see("◇ manager")
     window.see("+ Start a team")
-    manager = deck.fake_in("manager")
+    manager = deck.fake_in("manager-1")
     assert manager.argv == ["Ship it\ntoday"]
     worker = manager.spawn("-role", "worker", "x")
     manager.report("idle", "idle")
@@ -99,3 +99,13 @@ def test_what_agents_write_stays_plain_text_everywhere(deck, agent):
         window.command(keys)
         window.see(sign)
     assert "owned" not in window.screen.title and "\u202e".encode() not in window.received
+
+
+def test_a_dialog_closes_with_its_project_and_so_cannot_act_on_another(deck, window):
+    (deck.folder / "web").mkdir()
+    deck.ok("project", "add", "../web", "--shell")
+    deck.user("task.add", title="ours")
+    window.command("B\r")
+    window.see("Move to cancelled")
+    deck.ok("project", "remove", "demo")
+    window.see_no("Move to cancelled")

@@ -103,7 +103,7 @@ async def record(window: "Window") -> None:
         window.dialog = Confirm(window, "Start recording?", text, switch)
 
 
-@action("wake", "Team", "Switches for waking")
+@action("wake", "Team", "Wake switches")
 def wake(window: "Window") -> None:
     now, pane = window.deck.config.settings.wake, window.view.pane
 
