@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from flockdeck.protocol.agents import PaneBroadcast
 from flockdeck.ui.dialogs import NEW_LINE, Choice, Picker
 from flockdeck.ui.editor import Editor
-from flockdeck.ui.lines import Line, Span
+from flockdeck.ui.lines import Span
 from flockdeck.workspace.pane import Pane
 
 if TYPE_CHECKING:
@@ -32,10 +32,10 @@ class Broadcast(Picker):
         here = workspace.panes_in(workspace.tab_of(focused))
         shells = {pane for pane in here if pane.status == "idle" and not pane.is_agent}
         self._ticked = {pane for pane in here if pane.is_agent} if focused.is_agent else shells
+        self.follow()  # keys may come before the first frame
 
-    def body(self, width: int, height: int) -> list[Line]:
+    def follow(self) -> None:
         self.shown = list(map(self._choice, self._panes))
-        return super().body(width, height)
 
     def _choice(self, pane: Pane) -> Choice:
         look = self.window.look
@@ -46,9 +46,6 @@ class Broadcast(Picker):
 
     def edited(self) -> None:
         """What is typed is the prompt, not a filter."""
-
-    def scroll(self, lines: int) -> None:
-        self.at = max(0, min(self.at + lines, len(self._panes) - 1))
 
     async def choose(self, choice: Choice) -> None:
         await self.window.do(choice.deed)
