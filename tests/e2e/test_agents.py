@@ -205,7 +205,11 @@ def test_a_prompts_last_word_is_not_completed_or_lost(deck, name):
         agent = Agent(deck, network, name)
         for text in ("the variable is $i", "look at @a", "the path C:\\dir\\"):
             agent.prompt(text)
-            assert json.loads(agent.request_for(text[:7]))["prompt"].splitlines()[0] == text
+            if name == "gemini" and "@" in text:
+                # It shows what it was given, then looks the file up itself for the model.
+                deck.ok("pane", "wait", agent.pane, "--text", f"(?m)> {text}$")
+            else:
+                assert json.loads(agent.request_for(text[:7]))["prompt"].splitlines()[0] == text
 
 
 @pytest.mark.parametrize(("name", "command"), [("claude", "/config"), ("opencode", "/models")])
