@@ -3,7 +3,7 @@
 As in pyte, a cursor one past the last column means that the next character wraps.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pyte
@@ -59,8 +59,8 @@ class Grid(pyte.Screen):
 
     # Text
 
-    def select_style(self, params: str) -> None:
-        self.style = restyle(self.style, params)
+    def select_style(self, *params: str) -> None:
+        self.style = restyle(self.style, *params)
 
     def define_charset(self, code: str, mode: str) -> None:
         table = LINE_DRAWING if code == "0" else LAT1_MAP
@@ -75,18 +75,18 @@ class Grid(pyte.Screen):
         if data.isascii():
             self._draw_narrow(data)
         else:
-            for run, char in graphemes.pieces(data):
+            for run, char in graphemes.cells(data):
                 if run:
                     self._draw_narrow(run)
                 if char:
                     self._draw_other(char)
         self.printed = (data[-1], self.cursor.x)
 
-    def _draw_narrow(self, text: str) -> None:
+    def _draw_narrow(self, text: Sequence[str]) -> None:
         cursor, columns = self.cursor, self.columns
-        if cursor.x + len(text) <= columns and IRM not in self.mode:
+        if (end := cursor.x + len(text)) <= columns and IRM not in self.mode:
             self.rows[cursor.y].write(cursor.x, text, self.style)
-            cursor.x += len(text)
+            cursor.x = end
             return
         done = 0
         while done < len(text):
@@ -178,8 +178,9 @@ class Grid(pyte.Screen):
 
     def cursor_position(self, line: int | None = None, column: int | None = None) -> None:
         top, bottom = self.region if DECOM in self.mode else (0, self.lines - 1)
-        self.cursor.x = min(column or 1, self.columns) - 1
-        self.cursor.y = min(top + (line or 1) - 1, bottom)
+        x, y = (column or 1) - 1, top + (line or 1) - 1
+        self.cursor.x = x if x < self.columns else self.columns - 1
+        self.cursor.y = y if y < bottom else bottom
 
     def cursor_to_line(self, line: int | None = None) -> None:
         self.cursor_position(line, self.column + 1)

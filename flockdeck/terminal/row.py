@@ -63,14 +63,14 @@ class Row:
         return x if self.chars[x] else x - 1
 
     def write(self, x: int, cells: Sequence[str], style: Style) -> None:
-        chars = self.chars
-        end = x + len(cells)
+        chars, count = self.chars, len(cells)
+        end = x + count
         if not chars[x]:
             chars[x - 1] = " "
         if end < len(chars) and not chars[end]:
             chars[end] = " "
         chars[x:end] = cells
-        self.styles[x:end] = [style] * len(cells)
+        self.styles[x:end] = [style] * count
         self.edits += 1
 
     def erase(self, start: int, end: int, style: Style) -> None:

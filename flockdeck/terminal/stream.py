@@ -1,7 +1,8 @@
 """From a program's bytes to calls on the screen.
 
-One regular expression cuts output into text and whole sequences. Each distinct sequence is parsed
-once, into a function and its arguments. An unfinished one waits for the next read.
+One regular expression cuts output into text and whole sequences, taking a run of common ones as
+one. Each distinct run is parsed once, into functions and their arguments. An unfinished sequence
+waits for the next read.
 """
 
 import codecs
@@ -27,11 +28,13 @@ _OSC = r"\x1b\][^\x07\x18\x1a\x1b\x9c]*+"
 _STRING = r"\x1b[PX^_][^\x18\x1a\x1b\x9c]*+"
 _CSI = rf"\x1b\[[ -?{_CONTROL}]*+"
 _ESCAPE = rf"\x1b[ -/{_CONTROL}]*+"
+_COMMON = r"\x1b\[[0-?]{0,64}+[@-~]|\r\n?"
 _tokens = re.compile(
-    r"([^\x00-\x1f\x7f-\x9f]*+)"
-    rf"({_CSI}[@-~]?|\r\n|{_OSC}[\x07\x18\x1a\x9c]?|{_STRING}[\x18\x1a\x9c]?|{_ESCAPE}[0-~]?|.|\Z)",
+    rf"([ -~\xa0-\U0010ffff]*+)((?:{_COMMON}){{1,16}}+"
+    rf"|{_CSI}[@-~]?|{_OSC}[\x07\x18\x1a\x9c]?|{_STRING}[\x18\x1a\x9c]?|{_ESCAPE}[0-~]?|.|\Z)",
     re.DOTALL,
 ).findall
+_common = re.compile(_COMMON)
 _unfinished = re.compile(f"{_CSI}|{_OSC}|{_STRING}|{_ESCAPE}").fullmatch
 _ends_string = re.compile(r"[\x07\x18\x1a\x1b\x9c]").search
 _csi = re.compile(r"\x1b\[([<-?]?)([0-9;:]*)([ -/]*[@-~])").fullmatch
@@ -121,9 +124,9 @@ class Stream(pyte.Stream):
             if text:
                 draw(text)
             if sequence:
-                step = _known_step if len(sequence) <= MAX_SEQUENCE else _step
-                function, arguments = step(sequence)
-                function(screen, *arguments)
+                steps = _known_steps if len(sequence) <= MAX_SEQUENCE else _steps
+                for function, arguments in steps(sequence):
+                    function(screen, *arguments)
 
     def _hold(self, sequence: str) -> None:
         """Keep an unfinished sequence. Of one too long, keep a short start that means nothing."""
@@ -163,7 +166,20 @@ def _step(sequence: str) -> Step:
     return _method(Stream.escape.get(sequence[1:])), ()
 
 
+def _steps(run: str) -> list[Step]:
+    """Changes of style that follow one another become one step."""
+    if not _common.match(run):
+        return [_step(run)]
+    steps: list[Step] = []
+    for function, arguments in map(_known_step, _common.findall(run)):
+        if function is Screen.select_style and steps and steps[-1][0] is function:
+            arguments = steps.pop()[1] + arguments
+        steps.append((function, arguments))
+    return steps
+
+
 _known_step = lru_cache(maxsize=16_384)(_step)
+_known_steps = lru_cache(maxsize=16_384)(_steps)
 
 
 def _string_step(sequence: str) -> Step:

@@ -104,9 +104,10 @@ def pen(style: Style) -> Pen:
 
 
 @lru_cache(maxsize=4096)
-def restyle(style: Style, params: str) -> Style:
-    """The style after `CSI params m`."""
-    return pen(style)._replace(**_changes(params)).style
+def restyle(style: Style, *params: str) -> Style:
+    """The style after `CSI params m`, for each in turn."""
+    changes = {field: code for one in params for field, code in _changes(one).items()}
+    return pen(style)._replace(**changes).style
 
 
 def relink(style: Style, link: str) -> Style:
