@@ -11,7 +11,7 @@ def main() -> None:
     try:
         if len(sys.argv) == 1 and COMPLETE not in os.environ:
             # Attaching is the commonest use, and it should not wait for typer to load.
-            sys.exit(start(Options.from_environment()))
+            sys.exit(start(Options()))
         from flockdeck.cli.main import run
 
         sys.exit(run(sys.argv[1:]))

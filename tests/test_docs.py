@@ -9,7 +9,7 @@ import pytest
 
 import flockdeck.protocol
 from flockdeck.cli.main import COMMANDS
-from flockdeck.client.errors import Code
+from flockdeck.client.codes import Code
 from flockdeck.client.start import VARIABLES
 from flockdeck.protocol.events import EventType
 from tests.support.parts import ROOT

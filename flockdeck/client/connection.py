@@ -1,14 +1,19 @@
 """A connection to the control socket: a JSON line out, a JSON line back."""
 
+from __future__ import annotations
+
 import contextlib
 import json
 import os
 import socket
 from collections.abc import Iterator
-from typing import Any
 
 from flockdeck.client.errors import Failure, warn
 from flockdeck.client.paths import Paths
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 MAX_ADDRESS = 100  # bytes in a socket's path: 104 on macOS, 108 on Linux
 
@@ -73,7 +78,7 @@ class Connection:
             details = {"sandbox": True} if isinstance(error, PermissionError) else {}
             raise Failure("no_deck", message, details) from None
 
-    def __enter__(self) -> "Connection":
+    def __enter__(self) -> Connection:
         return self
 
     def __exit__(self, *_: object) -> None:

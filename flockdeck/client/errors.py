@@ -1,40 +1,17 @@
 """The one error that crosses the socket and reaches the user."""
 
+from __future__ import annotations
+
 import json
 import sys
-from typing import Any, Literal
 
 from flockdeck.client.text import one_line
 
-Code = Literal[
-    "usage",
-    "bad_request",
-    "too_large",
-    "unknown_operation",
-    "other_version",
-    "bad_config",
-    "no_deck",
-    "deck_broken",
-    "disconnected",
-    "bad_token",
-    "forbidden",
-    "not_in_pane",
-    "not_found",
-    "ambiguous",
-    "not_installed",
-    "spawn_failed",
-    "limit",
-    "busy",
-    "locked",
-    "exited",
-    "timeout",
-    "stale",
-    "undelivered",
-    "conflict",
-    "git",
-    "storage",
-    "internal",
-]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from flockdeck.client.codes import Code
 
 
 class Failure(Exception):

@@ -4,6 +4,8 @@ It owns the terminal's modes, so they are undone however the window ends, and it
 the deck is replaced. Hanging up ends this process and nothing else.
 """
 
+from __future__ import annotations
+
 import contextlib
 import json
 import os
@@ -13,12 +15,15 @@ import termios
 import time
 import tty
 from collections.abc import Iterator
-from typing import Any
 
 from flockdeck.client import frames
 from flockdeck.client.connection import Connection
 from flockdeck.client.errors import Failure
 from flockdeck.client.paths import Paths
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 _PLAIN = (
     b"\x1b[?2026l\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?1004l\x1b[?2004l\x1b[?2031l"

@@ -4,7 +4,6 @@ import contextlib
 import os
 import signal
 import sys
-from typing import NamedTuple
 
 from flockdeck.client import instance, relay
 from flockdeck.client.connection import working_folder
@@ -26,7 +25,9 @@ VARIABLES = {
 }
 
 
-class Options(NamedTuple):
+class Options:
+    """How to start: as the environment says, unless given here."""
+
     folder: str | None
     agent: str | None
     new: bool
@@ -35,11 +36,12 @@ class Options(NamedTuple):
     detach: bool
     solo: bool
 
-    @classmethod
-    def from_environment(cls) -> "Options":
-        folder, agent, *switches = (os.environ.get(name, "") for name in VARIABLES.values())
-        on = (value.strip().lower() in ("1", "true") for value in switches)
-        return cls(folder or None, agent or None, *on)
+    def __init__(self, **given: str | bool) -> None:
+        for name, variable in VARIABLES.items():
+            text = os.environ.get(variable, "")
+            is_switch = name not in ("folder", "agent")
+            value = text.strip().lower() in ("1", "true") if is_switch else text or None
+            setattr(self, name, given.get(name, value))
 
 
 def start(options: Options) -> int:

@@ -16,8 +16,8 @@ from flockdeck.terminal.style import PLAIN, Style, background, restyle, switch
 
 WORTH_A_LOOK = 1024
 
-_TEXT = r"[^\x00-\x1f\x7f-\x9f]*+"
-_log = re.compile(rf"(?:{_TEXT}(?:\x1b\[[0-9;:]{{0,128}}+m{_TEXT})*+\r\n)*+").match
+TEXT = r"[ -~\xa0-\U0010ffff]*+"  # all but controls; `re` is three times slower with [^...]
+_log = re.compile(rf"(?:{TEXT}(?:\x1b\[[0-9;:]{{0,128}}+m{TEXT})*+\r\n)*+").match
 _styles = re.compile(r"\x1b\[([0-9;:]*)m").findall
 
 

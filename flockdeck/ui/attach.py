@@ -93,7 +93,7 @@ class Windows:
 
     async def _run(self, window: Window, reader: asyncio.StreamReader) -> None:
         self.deck.windows.append(window)
-        running = asyncio.create_task(window.stage.app.run_async(size=window.view.size))
+        running = asyncio.create_task(window.stage.run())
         running.add_done_callback(lambda _: window.fail())
         try:
             either: list[asyncio.Future[Any]] = [running, window.stage.ready]
@@ -121,8 +121,7 @@ async def _read(window: Window, reader: asyncio.StreamReader) -> None:
     incoming, parser = frames.Frames(MAX_FRAME), InputParser()
     while True:
         try:
-            async with asyncio.timeout(parser.patience):
-                data = await reader.read(1 << 16)
+            data = await asyncio.wait_for(reader.read(1 << 16), parser.patience)
         except TimeoutError:
             for event in parser.flush():
                 await window.router.route(event)

@@ -56,6 +56,15 @@ class Painter:
         self._stale: set[int] = set()
         self._has_chrome = self._chrome_changed = False
 
+    def sketch(self, places: Mapping[str, tuple[Source, Rect]], focus: str | None) -> None:
+        """Paint the panes alone, at once. Textual takes several times as long to start."""
+        for _, (x, top, width, height) in places.values():
+            for row in self._chrome.screen.rows[top : top + height]:
+                row.write(x, [HOLE] * width, PLAIN)
+        self.arrange(places, focus)
+        self.draw_chrome("")
+        self._paint()
+
     def draw_chrome(self, output: str) -> None:
         self._chrome.feed(output)
         self._has_chrome = self._chrome_changed = True

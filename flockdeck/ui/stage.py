@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from flockdeck.client import frames
@@ -34,12 +35,24 @@ class Stage:
         self.painter = Painter(writer, window.view.size, tinter(depth, self.look.theme))
         #: Textual works only in the context that its App runs in.
         self.ready = asyncio.Future[contextvars.Context]()
-        self.app = Chrome(window, self.painter.draw_chrome, self._on_ready)
         #: Its next output answers a key, so it is painted without delay.
         self.typed_in: Pane | None = None
         self._refresh_due = True
         self._told: dict[str, object] = {}
         self.painter.send(_QUERIES + (_ASK_TRUE_COLOR if depth == 8 else ""))
+
+    @cached_property
+    def app(self) -> Chrome:
+        return Chrome(self.window, self.painter.draw_chrome, self._on_ready)
+
+    async def run(self) -> None:
+        self.window.view.sync()
+        self.painter.sketch(self._places(), self.window.view.state.pane)
+        await self.app.run_async(size=self.window.view.size)
+
+    def _places(self) -> dict[str, tuple[Source, Rect]]:
+        readers, placed = self.window.copy_mode.readers, self.window.view.placed
+        return {pane.id: (readers.get(pane) or Live(pane), placed[pane].body) for pane in placed}
 
     def _on_ready(self) -> None:
         self.ready.set_result(contextvars.copy_context())
@@ -90,12 +103,8 @@ class Stage:
         if window.dialog:
             window.dialog.follow()
         self.app.redraw()
-        places: dict[str, tuple[Source, Rect]] = {
-            pane.id: (window.copy_mode.readers.get(pane) or Live(pane), rect.body)
-            for pane, rect in view.placed.items()
-        }
         self.painter.caret = window.dialog.caret if window.dialog else None
-        self.painter.arrange(places, view.state.pane)
+        self.painter.arrange(self._places(), view.state.pane)
         if self._is_news("view", state := view.state.model_dump_json()):
             self.send(frames.VIEW, state)
         waiting = window.deck.questions.pressing
@@ -140,7 +149,6 @@ class Stage:
         self.changed()
 
     def _tick(self) -> None:
-        if self.window.view.state.panel or isinstance(
-            self.window.dialog, Board
-        ):  # it shows how long each agent has been at it
+        # These show how long each agent has been at it.
+        if self.window.view.state.panel or isinstance(self.window.dialog, Board):
             self.changed()

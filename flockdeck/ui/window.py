@@ -168,8 +168,7 @@ class Window:
     def type(self, pane: Pane, data: str) -> None:
         try:
             self.view.claim(pane)
-            pane.write(data)
-            pane.typed = self.view.used
+            pane.type(data)
             self.stage.typed_in = pane
         except Failure as failure:
             self.notify(failure.message)

@@ -8,35 +8,53 @@ import termios
 import time
 from collections.abc import Callable
 
-MIN_READ, MAX_READ = 4096, 1 << 18
+from flockdeck.workspace.turns import Turns
+
+MIN_READ, MAX_READ = 4000, 1 << 18
 ECHO = 512  # output as short as this may answer a key, and is not kept waiting for more
-TURN_SECONDS = 0.004  # how long reading a pane may hold the loop, and drawing it as long again
 MAX_UNWRITTEN = 32 << 20
 
 
 class Master:
-    def __init__(self, descriptor: int, on_output: Callable[[bytes], None]) -> None:
-        self._descriptor, self._on_output = descriptor, on_output
+    def __init__(self, descriptor: int, on_output: Callable[[bytes], None], turns: Turns) -> None:
+        self._descriptor, self._on_output, self._turns = descriptor, on_output, turns
         #: Called once nothing has the other end open.
         self.on_end: Callable[[], object] = lambda: None
         self._unwritten = bytearray()
-        self._limit = MIN_READ
+        self._rate = 0.0  # bytes a second that the emulator last took
+        self._closed = False
         self._loop = asyncio.get_running_loop()
         os.set_blocking(descriptor, False)
         # A callback keeps the context that it was added in, which may be a window's.
-        contextvars.Context().run(self._loop.add_reader, descriptor, self.read)
+        contextvars.Context().run(self._loop.add_reader, descriptor, self._on_readable)
 
     @property
     def backlog(self) -> int:
         """How much input the program has yet to take."""
         return len(self._unwritten)
 
+    def _on_readable(self) -> None:
+        if self._turns.is_awaited(self):
+            self.read()
+        else:
+            self._loop.remove_reader(self._descriptor)
+            self._turns.add(self._take_turn)
+
+    def _take_turn(self) -> None:
+        if not self._closed:
+            self._loop.add_reader(self._descriptor, self._on_readable)
+            self.read()
+
     def read(self) -> bool:
-        """Take one turn's worth of output, and say whether there was any."""
-        parts, size = [], 0
-        deadline = time.perf_counter() + TURN_SECONDS
+        """Take one turn's worth of output, and say whether there was any.
+
+        Reading may last as long as the turn, and drawing as long again.
+        """
+        parts, size, seconds = [], 0, self._turns.seconds_for(self)
+        deadline = time.perf_counter() + seconds
+        limit = max(MIN_READ, min(MAX_READ, int(self._rate * seconds)))
         try:
-            while size < self._limit:
+            while size < limit:
                 if not (part := os.read(self._descriptor, 65536)):
                     raise OSError  # macOS's way to say what Linux says with EIO
                 parts.append(part)
@@ -51,9 +69,8 @@ class Master:
         if parts:
             began = time.perf_counter()
             self._on_output(b"".join(parts))
-            if size >= self._limit:
-                rate = size / (time.perf_counter() - began)
-                self._limit = max(MIN_READ, min(MAX_READ, int(rate * TURN_SECONDS)))
+            if size >= limit:
+                self._rate = size / (time.perf_counter() - began)
         return bool(parts)
 
     def write(self, data: bytes) -> bool:
@@ -91,6 +108,7 @@ class Master:
             return None
 
     def close(self) -> None:
+        self._closed = True
         self._loop.remove_reader(self._descriptor)
         self._loop.remove_writer(self._descriptor)
         os.close(self._descriptor)

@@ -18,6 +18,7 @@ from flockdeck.workspace.branch import branch_of
 from flockdeck.workspace.journal import Journal
 from flockdeck.workspace.master import Master
 from flockdeck.workspace.records import PaneRecord
+from flockdeck.workspace.turns import Turns
 from flockdeck.workspace.verdict import Hooked, Verdict
 
 log = logging.getLogger(__name__)
@@ -51,6 +52,7 @@ class Pane:
         stream: Stream,
         journal_path: str,
         bus: Bus,
+        turns: Turns,
         judge: "Callable[[Pane], Verdict]",
     ) -> None:
         self.record, self.id = record, record.id
@@ -77,7 +79,7 @@ class Pane:
         self.watchers: set[Callable[[Pane], None]] = set()
         #: The windows that show it. The first decides its size.
         self.viewers: list[Viewer] = []
-        self._stream, self._bus, self._judge = stream, bus, judge
+        self._stream, self._bus, self._turns, self._judge = stream, bus, turns, judge
         self._journal = Journal(journal_path, stream)
         self._master: Master | None = None
         self._work_reports, self._title = self.screen.work_reports, self.screen.title
@@ -132,7 +134,7 @@ class Pane:
         self.pid, self.token, self.started, self.exit_code = pid, token, started, None
         self.hooked, self.begun = None, self.record.status not in ("", "starting")
         self.in_turn = self.record.status in ("working", "waiting") and self.record.resumable
-        self._master = Master(master, self._on_output)
+        self._master = Master(master, self._on_output, self._turns)
         self._master.on_end = lambda: self.on_end(pid)
         self._master.resize(self.screen.columns, self.screen.lines)
         self.look()
@@ -176,6 +178,12 @@ class Pane:
         if not self._master.write(raw):
             raise Failure("busy", f"{self.record.name} is not reading its input; nothing was sent")
 
+    def type(self, keys: str) -> None:
+        """The user's own keys, whose echo goes before other panes' output."""
+        self.write(keys)
+        self.typed = time.time()
+        self._turns.note_key(self._master)
+
     def resize(self, columns: int, rows: int) -> None:
         if (columns, rows) == (self.screen.columns, self.screen.lines):
             return
@@ -211,7 +219,7 @@ class Pane:
         if self.verdict.agent and screen.title != self._title:  # it may change back before a look
             self._title = screen.title
             self.look()
-        self._after("look", LOOK_SECONDS, self._look_twice)
+        self._after("look", LOOK_SECONDS, lambda: self._turns.add(self._look_twice))
 
     def _end_frame(self) -> None:
         self.screen.mode.discard(modes.SYNCHRONIZED)

@@ -20,6 +20,7 @@ from flockdeck.workspace.layout import Rect
 from flockdeck.workspace.pane import Pane
 from flockdeck.workspace.records import PaneRecord, Project, Run, SavedProject, Tab
 from flockdeck.workspace.saved import SavedProjects
+from flockdeck.workspace.turns import Turns
 
 MAX_PANES = 1000
 SAVE_SECONDS = 1.0  # for what no command waits on: focus, sizes, folders
@@ -43,6 +44,7 @@ class Workspace:
         #: Held through every change that has to wait for the keeper or the disk.
         self.changing = asyncio.Lock()
         self._config, self._journals = config, journals
+        self._turns = Turns()
         self._save_task: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[object]] = set()
         self._unsaved: set[str] = set()
@@ -114,7 +116,7 @@ class Workspace:
         stream = journal.replay(path, History(limit)) if replay else None
         stream = stream or Stream(Screen(*record.size, History(limit)))
         stream.screen.palette = self.palette
-        pane = Pane(record, stream, path, self.bus, self.launcher.programs.judge)
+        pane = Pane(record, stream, path, self.bus, self._turns, self.launcher.programs.judge)
         pane.watchers.add(self.clipboard.take_from)
         pane.on_end = partial(self._on_end, record.id)
         return pane
