@@ -64,7 +64,7 @@ def typed(data):
                 (event.latin.label + encode_key(event, screen)).encode(errors="surrogateescape")
             elif isinstance(event, Mouse):
                 inside = event._replace(x=event.x % 1000, y=event.y % 500)
-                encode_mouse(inside, screen).encode(errors="surrogateescape")
+                encode_mouse(inside, screen)
 
 
 def requests():

@@ -1,6 +1,7 @@
 """What starting, resting and growing cost. Each row is beside something that sets its scale."""
 
 import contextlib
+import os
 import statistics
 import subprocess
 import sys
@@ -42,18 +43,20 @@ def fill(deck, lines):
 
 
 def starting(deck):
-    def cold():
+    def cold(*flags):
         subject = Flockdeck(deck.folder)
-        took = subject.attach(subject.start_command) + subject.timed("x", "x")[0]
+        subject.env["PATH"] = os.defpath  # no agent, so a shell opens
+        took = subject.attach([deck.program, *flags]) + subject.timed("x", "x")[0]
         subject.__exit__()
         return took
 
     def textual():
         return seconds(lambda: run(sys.executable, "-c", "import textual.app"))
 
-    pairs = [(cold(), textual()) for _ in range(9)]
-    times = map(statistics.median, zip(*pairs, strict=True))
-    yield "Cold start to a key's echo", "`import textual.app`", *times
+    rounds = [(cold(), cold("-shell"), textual()) for _ in range(15)]
+    plain, flagged, base = map(statistics.median, zip(*rounds, strict=True))
+    yield "Cold start to a key's echo", "`import textual.app`", plain, base
+    yield "The same with a flag, which loads typer", "`import textual.app`", flagged, base
     deck.start()
     times = in_turn(
         lambda: run(deck.program, "pane", "list", env=deck.env),

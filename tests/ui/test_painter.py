@@ -68,6 +68,17 @@ def test_an_echo_and_a_scrolled_line_take_few_bytes(deck):
         assert len(window.received) - before <= limit
 
 
+def test_a_new_window_shows_its_panes_first_and_never_blanks_them(deck):
+    fake = deck.start().fake()
+    fake.print("CONTENT")
+    deck.see(fake.pane, "CONTENT")
+    deck.call("pane.focus", pane=fake.pane)
+    window = deck.attach()
+    window.see("detach")
+    assert window.received.count(b"CONTENT") == 1
+    assert window.received.index(b"CONTENT") < window.received.index(b"detach")
+
+
 def test_a_pane_stays_live_round_a_dialog_and_is_whole_after_it(deck):
     window, fake = deck.attach_to_fake()
     window.command("Q")
