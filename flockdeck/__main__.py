@@ -1,5 +1,7 @@
 """The `flockdeck` command."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -12,6 +14,9 @@ def main() -> None:
         if len(sys.argv) == 1 and COMPLETE not in os.environ:
             # Attaching is the commonest use, and it should not wait for typer to load.
             sys.exit(start(Options()))
+        # Collecting among the libraries' objects, as they load and at exit, is a sixth of the time.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
         from flockdeck.cli.main import run
 
         sys.exit(run(sys.argv[1:]))

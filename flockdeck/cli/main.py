@@ -7,6 +7,7 @@ import sys
 from typing import Annotated, Any
 
 import typer
+from pydantic import ValidationError
 from typer import Option
 
 from flockdeck import __version__
@@ -14,6 +15,7 @@ from flockdeck.cli.syntax import Commands, Context, Group
 from flockdeck.client.errors import Failure, report
 from flockdeck.client.paths import Paths
 from flockdeck.client.start import COMPLETE, Options, start
+from flockdeck.protocol.operation import explain
 
 #: Each command, and the module in this folder whose `app` declares it.
 COMMANDS = {
@@ -123,8 +125,8 @@ def run(args: list[str]) -> int:
             status = app(args, prog_name="flockdeck", standalone_mode=False)
             sys.stdout.flush()
             return int(status or 0)
-        except ValueError as error:
-            raise _invalid(error) from None
+        except ValidationError as error:
+            raise Failure("usage", explain(error)) from None
         except typer.TyperException as error:
             raise _usage(error, args) from None
     except Failure as failure:
@@ -132,15 +134,6 @@ def run(args: list[str]) -> int:
     except BrokenPipeError:  # as in `flockdeck pane list | head -1`
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         return 128 + signal.SIGPIPE
-
-
-def _invalid(error: ValueError) -> Exception:
-    """Starting a deck needs no pydantic, so it is not imported at the top."""
-    from pydantic import ValidationError
-
-    from flockdeck.protocol.operation import explain
-
-    return Failure("usage", explain(error)) if isinstance(error, ValidationError) else error
 
 
 def _usage(error: Any, args: list[str]) -> Failure:

@@ -179,7 +179,7 @@ def _steps(run: str) -> list[Step]:
 
 
 _known_step = lru_cache(maxsize=16_384)(_step)
-_known_steps = lru_cache(maxsize=16_384)(_steps)
+_known_steps = lru_cache(maxsize=8192)(_steps)
 
 
 def _string_step(sequence: str) -> Step:

@@ -23,7 +23,7 @@ from flockdeck.workspace.layout import Rect
 HOLE = "\uf8f0"  # private use
 
 MIN_PAUSE = 0.008  # between frames
-MAX_SHARE = 0.1  # of the deck's time that one window may spend painting
+MAX_SHARE = 0.07  # of the deck's time that one window may spend painting
 
 
 class Painter:

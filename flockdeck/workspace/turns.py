@@ -9,7 +9,7 @@ import contextvars
 import time
 from collections.abc import Callable
 
-LONG_SECONDS, SHORT_SECONDS = 0.004, 0.0003
+LONG_SECONDS, SHORT_SECONDS = 0.008, 0.0003
 TYPING_SECONDS = 2.0  # after a key, for how long the next is expected
 
 
