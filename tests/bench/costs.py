@@ -163,8 +163,9 @@ def cycles(deck):
     subject = Flockdeck(deck.project)
     subject.env = deck.env = deck.env | {"PS1": "§ "}
     deck.start()
+    # Closed windows wait for a full collection, so memory first climbs to its level.
     for title, cycle, count in (("attach", attach, 200), ("pane", open_and_close, 1000)):
-        cycle(count // 4)
+        cycle(400)
         before = megabytes(deck)
         cycle(count)
         yield f"Memory after {count:,} {title} cycles", "Before them", megabytes(deck), before, "MB"
