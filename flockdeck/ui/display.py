@@ -42,9 +42,9 @@ class Display:
 
     def draw(self, y: int, new: Row) -> None:
         old, self.rows[y] = self.rows[y], new
-        changed = list(compress(count(), map(ne, old.chars, new.chars)))
-        if old.styles != new.styles:
-            changed = sorted({*changed, *compress(count(), map(ne, old.styles, new.styles))})
+        changed = _differences(old.chars, new.chars)
+        if restyled := _differences(old.styles, new.styles):
+            changed = sorted({*changed, *restyled})
         if not changed:
             return
         used = new.used()
@@ -103,6 +103,10 @@ class Display:
         if (style := self._tint(style)) != self._style:
             self._out.append(switch(self._style, style))
             self._style = style
+
+
+def _differences(old: list[str], new: list[str]) -> list[int]:
+    return [] if old == new else list(compress(count(), map(ne, old, new)))
 
 
 def _runs(columns: list[int]) -> Iterator[tuple[int, int]]:

@@ -152,9 +152,9 @@ class Painter:
                 self._seen[y] = row, row.edits
                 self._stale.add(y)
                 backdrop, holes, x = row.crop(0, len(row.chars)), [], 0
-                for is_hole, run in groupby(row.chars, HOLE.__eq__):
+                for char, run in groupby(row.chars):
                     width = len(list(run))
-                    if is_hole:
+                    if char == HOLE:
                         holes.append((x, x + width))
                         backdrop.erase(x, x + width, PLAIN)
                     x += width

@@ -67,7 +67,7 @@ class Picture:
         rows, cursor = self.source.view(rect.height)
         rows = rows + [self._blank] * (rect.height - len(rows))
         inside = cursor.x < rect.width and 0 <= cursor.y < rect.height
-        self.cursor = cursor._replace(x=rect.x + cursor.x, y=rect.y + cursor.y) if inside else None
+        self.cursor = Cursor(rect.x + cursor.x, rect.y + cursor.y, *cursor[2:]) if inside else None
         taken, edits = self._taken, self._edits
         changed = [y for y, row in enumerate(rows) if row is not taken[y] or row.edits != edits[y]]
         scrolled = 0
