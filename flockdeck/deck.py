@@ -20,6 +20,7 @@ async def serve(link: int, listener: int, inherited: dict[str, str]) -> None:
     deck = Deck(line, await line.ask("hello"), inherited)
     deck.registry.add(Windows(deck))
     gc.freeze()  # the libraries' objects would make every full collection a visible pause
+    gc.set_threshold(10_000, 2, 2)  # one read's tokens come and go without a collection
     gc.enable()
     # Leave at once: the next deck and every window are waiting, and all is saved.
     os._exit(await deck.serve(socket.socket(fileno=listener)))

@@ -10,6 +10,7 @@ RESIZE = b"r"
 VIEW = b"v"  # what a window shows, which its client hands back when it reconnects
 BYE = b"b"  # the deck ends the window, with a line for the user
 CHECKPOINT = b"c"
+INPUT = b"i"  # what a pane's program had yet to read when its deck stopped
 
 MAX_FRAME = 1 << 28
 

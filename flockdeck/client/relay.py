@@ -19,6 +19,7 @@ from collections.abc import Iterator
 from flockdeck.client import frames
 from flockdeck.client.connection import Connection
 from flockdeck.client.errors import Failure
+from flockdeck.client.paste import OpenPaste
 from flockdeck.client.paths import Paths
 
 TYPE_CHECKING = False
@@ -40,6 +41,7 @@ LEAVE = b"\x1b\\" + _PLAIN + b"\x1b]112\x1b\\\x1b[r\x1b[?1049l\x1b[23;0t"
 
 _ENDING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
 _MAX_UNSENT = 1 << 20
+_PIECE = 4096  # what we take from the deck, and give the terminal, between looks at the keys
 _MAX_QUICK_RECONNECTS = 10
 
 
@@ -73,10 +75,10 @@ def attach(paths: Paths, project: str) -> int:
     }
     try:
         with _taken_over() as resized:
-            quick = 0
+            quick, paste = 0, OpenPaste()
             while quick < _MAX_QUICK_RECONNECTS:
                 began = time.monotonic()
-                _session(paths, request, resized)
+                _session(paths, request, resized, paste)
                 quick = quick + 1 if time.monotonic() - began < 0.2 else 0
         raise Failure("deck_broken", f"the deck keeps dropping this window; see {paths.log}")
     except _Ended as ended:
@@ -113,12 +115,12 @@ def _taken_over() -> Iterator[int]:
             termios.tcsetattr(0, termios.TCSAFLUSH, before)
 
 
-def _session(paths: Paths, request: dict[str, Any], resized: int) -> None:
+def _session(paths: Paths, request: dict[str, Any], resized: int, paste: OpenPaste) -> None:
     """Relay until the deck goes away without a word."""
     try:
         with Connection(paths) as connection:
             connection.call("window.attach", request | {"size": terminal_size()})
-            _relay(connection, request, resized)
+            _relay(connection, request, resized, paste)
     except Failure as failure:
         if failure.code == "no_deck":
             raise _Ended("The deck has stopped.", 1) from None
@@ -130,18 +132,24 @@ def _session(paths: Paths, request: dict[str, Any], resized: int) -> None:
         raise _Ended("", 1) from None  # the terminal has hung up
 
 
-def _relay(connection: Connection, request: dict[str, Any], resized: int) -> None:
-    deck, incoming, unsent = connection.socket, frames.Frames(), bytearray()
+def _relay(connection: Connection, request: dict[str, Any], resized: int, paste: OpenPaste) -> None:
+    deck, incoming, unsent, unshown = connection.socket, frames.Frames(), bytearray(), bytearray()
     deck.setblocking(False)
-    _show(incoming.feed(connection.unread), request)
+    for at in range(0, len(paste.so_far), _PIECE):
+        unsent += frames.pack(frames.DATA, bytes(paste.so_far[at : at + _PIECE]))
+    _take(incoming.feed(connection.unread), request, unshown)
     while True:
-        # Go on reading the deck while it is slow to take a long paste, or both would wait.
-        sources = [deck.fileno(), resized, 0][: 3 if len(unsent) < _MAX_UNSENT else 2]
-        readable, _, _ = select.select(sources, [deck] if unsent else [], [])
+        # Go on reading the deck while it is slow to take a long paste, or both would wait. But
+        # take nothing more while the terminal is behind: the deck then skips frames.
+        sources = [resized, 0][: 2 if len(unsent) < _MAX_UNSENT else 1]
+        sources += [] if unshown else [deck.fileno()]
+        readable, _, _ = select.select(
+            sources, [deck] if unsent else [], [], 0 if unshown else None
+        )
         if deck.fileno() in readable:
-            if not (data := deck.recv(1 << 18)):
+            if not (data := deck.recv(_PIECE)):
                 return
-            _show(incoming.feed(data), request)
+            _take(incoming.feed(data), request, unshown)
         if resized in readable:
             os.read(resized, 1024)
             unsent += frames.pack(frames.RESIZE, frames.SIZE.pack(*terminal_size()))
@@ -149,6 +157,7 @@ def _relay(connection: Connection, request: dict[str, Any], resized: int) -> Non
             if not (data := os.read(0, 1 << 16)):
                 raise _Ended("", 1)
             unsent += frames.pack(frames.DATA, data)
+            paste.follow(data)
         if unsent:
             try:
                 del unsent[: deck.send(unsent)]
@@ -156,15 +165,19 @@ def _relay(connection: Connection, request: dict[str, Any], resized: int) -> Non
                 pass
             except ConnectionError:
                 unsent.clear()  # the deck's last words are still to be read
+        if unshown:
+            _write(bytes(unshown[:_PIECE]))
+            del unshown[:_PIECE]
 
 
-def _show(received: list[tuple[bytes, bytes]], request: dict[str, Any]) -> None:
+def _take(received: list[tuple[bytes, bytes]], request: dict[str, Any], unshown: bytearray) -> None:
     for kind, payload in received:
         if kind == frames.DATA:
-            _write(payload)
+            unshown += payload
         elif kind == frames.VIEW:
             request["view"] = json.loads(payload)
         elif kind == frames.BYE:
+            _write(bytes(unshown))
             bye = json.loads(payload)
             raise _Ended(bye["message"], bye["status"])
 

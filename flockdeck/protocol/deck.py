@@ -39,6 +39,8 @@ class View(Model):
     panel: bool = False
     #: Which page of the Team panel.
     page: Literal["Team", "Tasks", "Mail"] = "Team"
+    #: Whether keys were going to a dialog or to copy mode, which a new deck does not bring back.
+    covered: bool = False
 
 
 class DeckStatus(Operation[DeckInfo]):

@@ -138,6 +138,6 @@ class Deck:
         await workspace.launcher.settle()
         watching.cancel()
         for pane in workspace.panes.values():
-            pane.checkpoint()
+            pane.hand_over()
         self.database.close()
         return self._exit_status

@@ -27,16 +27,16 @@ _AS_THEY_ARE = (
 )
 
 
-def dump(stream: Stream, with_history: bool = True) -> bytes:
+def dump(stream: Stream) -> bytes:
     screen, history = stream.screen, stream.screen.history
-    erased = history.erased.lines if with_history and history.erased else []
+    erased = history.erased.lines if history.erased else []
     state = {
         "version": VERSION,
         "size": (screen.columns, screen.lines),
         "rows": _dump_rows(screen.rows),
         "covered": screen.covered and _dump_rows(screen.covered),
         "erased": len(erased),
-        "open": screen.history.open if with_history else 0,
+        "open": history.open,
         "cursor": screen.cursor_state(),
         "saved": screen.saved,
         "printed": screen.printed,
@@ -48,8 +48,7 @@ def dump(stream: Stream, with_history: bool = True) -> bytes:
         "undecoded": stream.decoder.getstate()[0].hex(),
         **{name: getattr(screen, name) for name in _AS_THEY_ARE},
     }
-    lines = [*erased, *history.lines] if with_history else []
-    return "\n".join([json.dumps(state, separators=(",", ":")), *lines]).encode()
+    return "\n".join([json.dumps(state, separators=(",", ":")), *erased, *history.lines]).encode()
 
 
 def load(data: bytes, history: History) -> Stream:

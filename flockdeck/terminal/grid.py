@@ -52,7 +52,8 @@ class Grid(pyte.Screen):
     @property
     def used(self) -> int:
         """How many rows there are, up to the last one with text."""
-        return next((y for y in range(self.lines, 0, -1) if self.rows[y - 1].text()), 0)
+        blank = [" "] * self.columns
+        return next((y for y in range(self.lines, 0, -1) if self.rows[y - 1].chars != blank), 0)
 
     def _blanks(self, count: int) -> list[Row]:
         return [Row.blank(self.columns, background(self.style)) for _ in range(count)]

@@ -22,7 +22,7 @@ from flockdeck.ui.window import Window
 
 log = logging.getLogger(__name__)
 
-SEND_BUFFER = 1 << 15  # small, or old frames would queue in it behind a slow link
+SEND_BUFFER = 4096  # small, or old frames would queue in it behind a slow link
 MAX_FRAME = 1 << 20
 
 

@@ -82,6 +82,16 @@ class Dialog:
         await self.window.do(deed)
 
 
+class Interrupted(Dialog):
+    """It takes the keys that were meant for what has gone, or a pane would run them."""
+
+    width = 52
+
+    def body(self, width: int, height: int) -> list[Line]:
+        text = "All panes run on, but what was open here has closed. Press Esc to go on."
+        return [[Span(line)] for line in textwrap.wrap(text, width)]
+
+
 class Confirm(Dialog):
     hints = (("y", "yes"), ("n", "no"))
     width = 52

@@ -19,7 +19,8 @@ class Grid(Lines):
         view, look = self.window.view, self.window.look
         area = view.area
         if not view.placed:
-            note = Span("No panes are open.".center(area.width), look.muted)
+            text = "Too small." if view.pane else "No panes are open."
+            note = Span(text.center(area.width), look.muted)
             return area, [[note] if y == area.height // 2 else [] for y in range(area.height)]
         lines: list[Line] = [[] for _ in range(area.height)]
         starts = {(rect.x, rect.y) for rect in view.placed.values()}

@@ -105,6 +105,8 @@ class Stage:
         self.app.redraw()
         self.painter.caret = window.dialog.caret if window.dialog else None
         self.painter.arrange(self._places(), view.state.pane)
+        reader = window.copy_mode.reader
+        view.state.covered = bool(window.dialog or (reader and not reader.casual))
         if self._is_news("view", state := view.state.model_dump_json()):
             self.send(frames.VIEW, state)
         waiting = window.deck.questions.pressing

@@ -22,7 +22,7 @@ from flockdeck.terminal.keys import encode_paste
 from flockdeck.terminal.palette import Palette, Rgb
 from flockdeck.ui.actions import ACTIONS
 from flockdeck.ui.copy_mode import CopyMode
-from flockdeck.ui.dialogs import Dialog
+from flockdeck.ui.dialogs import Dialog, Interrupted
 from flockdeck.ui.keymap import Keymap
 from flockdeck.ui.lines import Deed
 from flockdeck.ui.look import Look
@@ -75,6 +75,8 @@ class Window:
         self.deck.bus.listeners.add(self._on_event)
         self.windows.use(self)
         self._use_size()
+        if self.view.state.covered:
+            self.open(Interrupted(self, "The deck has restarted"))
         for problem in self.windows.news():
             self.notify(problem)
         if self._left and (news := since_you_left([*self.workspace.panes.values()], self._left)):

@@ -1,7 +1,7 @@
 """What brings a pane's screen back in the next deck: a checkpoint, then all that happened since.
 
 Both are in one file, replaced in one step. Nothing is synced: the file has to outlive the deck's
-process, not the machine. In a flood, checkpoints leave history out until things calm down.
+process, not the machine.
 """
 
 import asyncio
@@ -9,7 +9,10 @@ import contextlib
 import logging
 import os
 import time
+from collections.abc import Callable
+from contextvars import Context
 from io import FileIO
+from itertools import groupby
 
 from flockdeck.client import frames
 from flockdeck.client.paths import open_private
@@ -19,66 +22,79 @@ from flockdeck.terminal.stream import Stream
 
 log = logging.getLogger(__name__)
 
-MAX_JOURNAL = 1 << 20
-CALM_SECONDS = 1.0
+ROOM = 1 << 20  # for output, before the next checkpoint
+MAX_SHARE = 0.02  # of the deck's time for one pane's checkpoints, so a flood outgrows that room
+RETRY_SECONDS = 3.0
 
 
-def replay(path: str, history: History) -> Stream | None:
-    """The emulator as it was. Its queries were answered at the time, so they are not now."""
+def replay(path: str, history: History) -> tuple[Stream | None, bytes]:
+    """The emulator as it was, and input still to be given. Queries are not answered again."""
+    unread = b""
     try:
         with open(path, "rb") as file:
             (_, state), *since = frames.Frames().feed(file.read())
         stream = checkpoint.load(state, history)
-        for kind, payload in since:
+        for kind, run in groupby(since, lambda frame: frame[0]):
+            data = b"".join(payload for _, payload in run)
             if kind == frames.RESIZE:
-                columns, rows = frames.SIZE.unpack(payload)
-                stream.screen.resize(rows, columns)
+                for columns, rows in frames.SIZE.iter_unpack(data):
+                    stream.screen.resize(rows, columns)
+            elif kind == frames.INPUT:
+                unread = data
             else:
-                stream.feed_bytes(payload)
+                for at in range(0, len(data), ROOM):
+                    stream.feed_bytes(data[at : at + ROOM])
     except Exception as error:  # whatever is wrong with it, the pane's process matters more
         log.warning("cannot replay %s: %s", path, type(error).__name__)
-        return None
+        return None, b""
     stream.screen.replies, stream.screen.rang, stream.screen.copied = [], False, ""
-    return stream
+    return stream, unread
 
 
 class Journal:
-    def __init__(self, path: str, stream: Stream) -> None:
-        self._path, self._stream = path, stream
+    def __init__(self, path: str, stream: Stream, warn: Callable[[str], None]) -> None:
+        self._path, self._stream, self._warn = path, stream, warn
         self._file: FileIO | None = None
-        self._size = 0
-        self._filled_at = 0.0
-        self._owed: asyncio.TimerHandle | None = None
+        self._room, self._not_before = ROOM, 0.0
+        self._retry: asyncio.TimerHandle | None = None
         self.checkpoint()
 
     def add(self, kind: bytes, payload: bytes) -> None:
         """Call this before the emulator hears of it."""
-        if self._size > MAX_JOURNAL:
-            flood = time.monotonic() - self._filled_at < CALM_SECONDS
-            self._filled_at = time.monotonic()
-            self.checkpoint(with_history=not flood)
-        frame = frames.pack(kind, payload)
-        self._size += len(frame)
+        self._room -= len(payload) + frames.HEADER.size
         try:
-            if self._file and self._file.write(frame) != len(frame):
-                raise OSError("short write")
-        except OSError:
-            self._close()  # what is there still replays, and the next checkpoint tries again
+            if self._file:
+                _write(self._file, frames.pack(kind, payload))
+        except OSError as error:
+            self._fail(error)  # what is there still replays
 
-    def checkpoint(self, with_history: bool = True) -> None:
+    def keep_short(self) -> None:
+        """Call this once the emulator has heard of all that was added."""
+        if self._room < 0 and self._file and time.monotonic() > self._not_before:
+            self.checkpoint()
+
+    def checkpoint(self) -> None:
+        began, failing = time.thread_time(), bool(self._retry)
+        frame = frames.pack(frames.CHECKPOINT, checkpoint.dump(self._stream))
         self._close()
-        self._size = 0
-        if not with_history:
-            self._owed = asyncio.get_running_loop().call_later(CALM_SECONDS, self.checkpoint)
-        frame = frames.pack(frames.CHECKPOINT, checkpoint.dump(self._stream, with_history))
         try:
             self._file = FileIO(f"{self._path}.new", "w", opener=open_private)
-            if self._file.write(frame) != len(frame):
-                raise OSError("short write")
+            _write(self._file, frame)
             os.replace(f"{self._path}.new", self._path)
         except OSError as error:
-            log.warning("cannot write %s: %s", self._path, error)
-            self._close()
+            with contextlib.suppress(OSError):
+                os.unlink(f"{self._path}.new")
+            self._fail(error, again=failing)
+        self._room = ROOM
+        self._not_before = time.monotonic() + (time.thread_time() - began) / MAX_SHARE
+
+    def _fail(self, error: OSError, *, again: bool = False) -> None:
+        self._close()
+        loop = asyncio.get_running_loop()
+        self._retry = loop.call_later(RETRY_SECONDS, self.checkpoint, context=Context())
+        if not again:
+            log.warning("cannot write %s: %s", self._path, error.strerror)
+            self._warn(f"For now, screens would not outlast a crash: {error.strerror}.")
 
     def remove(self) -> None:
         self._close()
@@ -86,9 +102,14 @@ class Journal:
             os.unlink(self._path)
 
     def _close(self) -> None:
-        if self._owed:
-            self._owed.cancel()
+        if self._retry:
+            self._retry.cancel()
         if self._file:
             with contextlib.suppress(OSError):
                 self._file.close()
-        self._file = self._owed = None
+        self._file = self._retry = None
+
+
+def _write(file: FileIO, data: bytes) -> None:
+    while data:  # after a short write, the next one says why
+        data = data[file.write(data) :]

@@ -104,6 +104,10 @@ class Keeper:
     def on_deck_exit(self, status: int) -> None:
         self.deck = 0
         self.drop_link()
+        if status not in (QUIT, REPLACE):  # one that was killed could not say so itself
+            how = f"by signal {-status}" if status < 0 else f"with status {status}"
+            with contextlib.suppress(OSError):
+                os.write(2, f"{time.strftime('%F %T')} the deck ended {how}\n".encode())
         self.stopping = self.stopping or status == QUIT
         if self.stopping:
             return

@@ -8,34 +8,38 @@ import termios
 import time
 from collections.abc import Callable
 
-from flockdeck.workspace.turns import Turns
+from flockdeck.workspace.turns import LONG_SECONDS, Turns
 
-MIN_READ, MAX_READ = 4000, 1 << 18
+MIN_READ, MAX_READ = 512, 1 << 18
 ECHO = 512  # output as short as this may answer a key, and is not kept waiting for more
 MAX_UNWRITTEN = 32 << 20
 
 
 class Master:
-    def __init__(self, descriptor: int, on_output: Callable[[bytes], None], turns: Turns) -> None:
-        self._descriptor, self._on_output, self._turns = descriptor, on_output, turns
+    def __init__(
+        self,
+        descriptor: int,
+        keep: Callable[[bytes], None],
+        on_output: Callable[[bytes], None],
+        turns: Turns,
+    ) -> None:
+        """`keep` gets each read at once, lest a crash lose it; `on_output` gets a whole turn's."""
+        self._descriptor, self._turns = descriptor, turns
+        self._keep, self._on_output = keep, on_output
         #: Called once nothing has the other end open.
         self.on_end: Callable[[], object] = lambda: None
-        self._unwritten = bytearray()
-        self._rate = 0.0  # bytes a second that the emulator last took
+        #: Input that the program has yet to take.
+        self.unwritten = bytearray()
+        self._rate = 1e6  # bytes a second that the emulator last took
         self._closed = False
         self._loop = asyncio.get_running_loop()
         os.set_blocking(descriptor, False)
         # A callback keeps the context that it was added in, which may be a window's.
         contextvars.Context().run(self._loop.add_reader, descriptor, self._on_readable)
 
-    @property
-    def backlog(self) -> int:
-        """How much input the program has yet to take."""
-        return len(self._unwritten)
-
     def _on_readable(self) -> None:
         if self._turns.is_awaited(self):
-            self.read()
+            self._read_a_turn()
         else:
             self._loop.remove_reader(self._descriptor)
             self._turns.add(self._take_turn)
@@ -43,20 +47,26 @@ class Master:
     def _take_turn(self) -> None:
         if not self._closed:
             self._loop.add_reader(self._descriptor, self._on_readable)
-            self.read()
+            self._read_a_turn()
 
-    def read(self) -> bool:
-        """Take one turn's worth of output, and say whether there was any.
+    def read_the_rest(self) -> None:
+        """A program's last words. A child that it left behind may never stop."""
+        for _ in range(64):
+            if not self._read(MAX_READ, LONG_SECONDS):
+                break
 
-        Reading may last as long as the turn, and drawing as long again.
-        """
-        parts, size, seconds = [], 0, self._turns.seconds_for(self)
-        deadline = time.perf_counter() + seconds
-        limit = max(MIN_READ, min(MAX_READ, int(self._rate * seconds)))
+    def _read_a_turn(self) -> None:
+        """Reading may last as long as the turn, and drawing as long again."""
+        seconds = self._turns.seconds_for(self)
+        self._read(max(MIN_READ, min(MAX_READ, int(self._rate * seconds))), seconds)
+
+    def _read(self, limit: int, seconds: float) -> bool:
+        parts, size, deadline = [], 0, time.perf_counter() + seconds
         try:
             while size < limit:
-                if not (part := os.read(self._descriptor, 65536)):
+                if not (part := os.read(self._descriptor, min(limit - size, 65536))):
                     raise OSError  # macOS's way to say what Linux says with EIO
+                self._keep(part)
                 parts.append(part)
                 size += len(part)
                 if size < ECHO or time.perf_counter() > deadline:
@@ -69,16 +79,17 @@ class Master:
         if parts:
             began = time.perf_counter()
             self._on_output(b"".join(parts))
-            if size >= limit:
-                self._rate = size / (time.perf_counter() - began)
+            took = time.perf_counter() - began
+            if size >= limit or took > seconds:
+                self._rate = size / took
         return bool(parts)
 
     def write(self, data: bytes) -> bool:
         """False, with nothing written, if the program has long stopped reading."""
-        if self.backlog + len(data) > MAX_UNWRITTEN:
+        if len(self.unwritten) + len(data) > MAX_UNWRITTEN:
             return False
-        waiting = bool(self._unwritten)
-        self._unwritten += data
+        waiting = bool(self.unwritten)
+        self.unwritten += data
         if not waiting and not self._flush():
             self._loop.add_writer(self._descriptor, self._go_on)
         return True
@@ -89,12 +100,12 @@ class Master:
 
     def _flush(self) -> bool:
         try:
-            del self._unwritten[: os.write(self._descriptor, self._unwritten)]
+            del self.unwritten[: os.write(self._descriptor, self.unwritten)]
         except BlockingIOError:
             pass
         except OSError:
-            self._unwritten.clear()
-        return not self._unwritten
+            self.unwritten.clear()
+        return not self.unwritten
 
     def resize(self, columns: int, rows: int) -> None:
         with contextlib.suppress(termios.error):

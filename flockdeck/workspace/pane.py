@@ -73,6 +73,8 @@ class Pane:
         self.typed = self.turn_began = self.rested = 0.0
         #: Its unread mail, and whether something keeps it from being woken for that.
         self.unread, self.mail_held = 0, False
+        #: What the last deck had taken for the program, and not yet got into it.
+        self.input_owed = b""
         #: Called with the process's id when its terminal has closed.
         self.on_end: Callable[[int], None] = lambda pid: None
         #: Called after the screen or the status has changed.
@@ -80,7 +82,7 @@ class Pane:
         #: The windows that show it. The first decides its size.
         self.viewers: list[Viewer] = []
         self._stream, self._bus, self._turns, self._judge = stream, bus, turns, judge
-        self._journal = Journal(journal_path, stream)
+        self._journal = Journal(journal_path, stream, bus.notice)
         self._master: Master | None = None
         self._work_reports, self._title = self.screen.work_reports, self.screen.title
         self._timers: dict[str, asyncio.TimerHandle] = {}
@@ -134,15 +136,14 @@ class Pane:
         self.pid, self.token, self.started, self.exit_code = pid, token, started, None
         self.hooked, self.begun = None, self.record.status not in ("", "starting")
         self.in_turn = self.record.status in ("working", "waiting") and self.record.resumable
-        self._master = Master(master, self._on_output, self._turns)
+        self._master = Master(master, self._keep, self._on_output, self._turns)
         self._master.on_end = lambda: self.on_end(pid)
         self._master.resize(self.screen.columns, self.screen.lines)
         self.look()
 
     def exited(self, code: int | None) -> None:
-        for _ in range(64):  # its last words; a child that it left behind may never stop
-            if not (self._master and self._master.read()):
-                break
+        if self._master:
+            self._master.read_the_rest()
         self.disconnect()
         self.exit_code = code
         self._end_frame()
@@ -168,6 +169,12 @@ class Pane:
 
     def checkpoint(self) -> None:
         self._journal.checkpoint()
+
+    def hand_over(self) -> None:
+        """The last thing that a deck does with it."""
+        self.checkpoint()
+        if self._master and self._master.unwritten:
+            self._journal.add(frames.INPUT, bytes(self._master.unwritten))
 
     # Input and output
 
@@ -196,17 +203,24 @@ class Pane:
 
     def show(self, data: bytes) -> None:
         """Put something on the screen, as if the program had printed it."""
+        self._keep(data)
+        self._draw(data)
+
+    def _keep(self, data: bytes) -> None:
         self._journal.add(frames.DATA, data)
+
+    def _draw(self, data: bytes) -> None:
         try:
             self._stream.feed_bytes(data)
         except Exception:  # a fault of ours must not stop the pane for good
             log.exception("the emulator failed in pane %s", self.id)
+        self._journal.keep_short()
 
     def _on_output(self, data: bytes) -> None:
-        self.show(data)
+        self._draw(data)
         screen = self.screen
         if screen.replies:
-            if self._master and self._master.backlog < MAX_UNREAD_REPLIES:
+            if self._master and len(self._master.unwritten) < MAX_UNREAD_REPLIES:
                 self._master.write("".join(screen.replies).encode())
             screen.replies.clear()
         if modes.SYNCHRONIZED in screen.mode:

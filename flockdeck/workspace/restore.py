@@ -31,6 +31,9 @@ async def take_over(workspace: Workspace, held: dict[str, Message]) -> None:
             await workspace.launcher.adopt(pane)
         else:
             pane.look()
+        if pane.input_owed and pane.running:
+            pane.write(pane.input_owed)
+        pane.input_owed = b""
 
 
 async def begin_run(workspace: Workspace) -> list[str]:

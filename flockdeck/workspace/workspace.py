@@ -113,10 +113,11 @@ class Workspace:
     def make_pane(self, record: PaneRecord, *, replay: bool = False) -> Pane:
         """A pane with no process and no place yet."""
         path, limit = f"{self._journals}/{record.id}", self._config.settings.history
-        stream = journal.replay(path, History(limit)) if replay else None
+        stream, unread = journal.replay(path, History(limit)) if replay else (None, b"")
         stream = stream or Stream(Screen(*record.size, History(limit)))
         stream.screen.palette = self.palette
         pane = Pane(record, stream, path, self.bus, self._turns, self.launcher.programs.judge)
+        pane.input_owed = unread
         pane.watchers.add(self.clipboard.take_from)
         pane.on_end = partial(self._on_end, record.id)
         return pane

@@ -4,6 +4,7 @@ import termios
 
 import pytest
 
+from flockdeck.client.paste import OpenPaste
 from flockdeck.terminal.screen import Screen
 from tests.support.parts import until
 
@@ -83,3 +84,36 @@ def test_started_in_its_own_pane_it_opens_the_project_there(deck):
     window.until(lambda: window.lines[0].startswith(" other"))
     deck.see(deck.panes()[0]["pane"], "in this deck")
     assert deck.call("deck.status")["windows"] == 1
+
+
+def test_a_paste_that_a_restart_cuts_in_two_arrives_whole_and_as_a_paste(deck):
+    window, fake = deck.attach_to_fake()
+    fake.set("\x1b[?2004h")
+    window.type("a\x1b[200~first\r")
+    fake.expect("a")
+    with window.lock:  # a terminal answers no query in the middle of a paste
+        deck.ok("restart")
+        window.type("second\r\x1b[201~")
+    fake.expect("\x1b[200~first\rsecond\r\x1b[201~")
+
+
+@pytest.mark.parametrize("size", [1, 2, 5, 7, 99])
+def test_an_open_paste_is_known_wherever_reads_end(size):
+    paste, data = OpenPaste(), b"a\x1b[200~old\x1b[201~b\x1b[200~new"
+    for at in range(0, len(data), size):
+        paste.follow(data[at : at + size])
+    assert paste.so_far == b"\x1b[200~new"
+    for byte in b"\x1b[201~c":
+        paste.follow(bytes([byte]))
+    assert not paste.so_far
+
+
+def test_keys_meant_for_a_dialog_do_not_reach_a_pane_after_a_crash(deck):
+    window, fake = deck.attach_to_fake()
+    window.command(":new ta")
+    window.see("new ta")
+    deck.crash()
+    window.type("b\r")
+    window.see("The deck has restarted")
+    window.type("\x1b[27u", "x")
+    fake.expect("x")

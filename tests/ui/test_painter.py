@@ -100,4 +100,4 @@ def test_a_window_that_stops_reading_holds_nobody_up_and_resumes_on_the_latest_f
             fake.print("\x1b[H" + "".join(cells) + f"turn {turn}.")
             other.see(f"turn {turn}.")
     until(lambda: "turn 99." in stuck.text)
-    assert len(stuck.received) - before < len(other.received) / 5
+    assert len(stuck.received) - before < 6 * len(other.received) / 100  # that many frames

@@ -130,3 +130,7 @@ def test_a_light_terminals_colours_are_reported_even_after_it_has_gone(deck):
         window.close()
         until(lambda: deck.call("deck.status")["windows"] == 0)
         deck.ok("restart")
+
+
+def test_a_window_with_no_room_for_a_pane_says_so(deck):
+    deck.start().attach(size=(80, 3)).see("Too small.")

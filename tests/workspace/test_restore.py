@@ -1,5 +1,7 @@
 import os
+import resource
 import signal
+import sys
 
 import pytest
 
@@ -39,14 +41,51 @@ def test_a_new_deck_has_every_process_screen_history_and_mode(deck, how):
     assert fake.flockdeck("team")[0]["self"]
 
 
-def test_modes_outlast_a_crash_in_a_flood(deck):
+def test_modes_and_history_outlast_a_crash_in_a_flood(deck):
     fake = deck.start().fake()
-    fake.set("\x1b[>1u" + "flood flood flood\r\n" * 200_000 + "end")
-    assert (deck.run_folder / "panes" / fake.pane).stat().st_size < 2 << 20
+    fake.set("\x1b[>1u" + "".join(f"flood {n}\r\n" for n in range(300_000)) + "end")
     replace_deck(deck, "kill")
-    deck.see(fake.pane, "flood\nend")
+    deck.see(fake.pane, "299999\nend")
+    kept = deck.read(fake.pane, lines=10_001).split("\n")[:-1]
+    assert kept == [f"flood {n}" for n in range(290_000, 300_000)]
     deck.call("pane.keys", pane=fake.pane, keys=["esc"])
     fake.expect("\x1b[27u")
+
+
+def test_a_journal_stays_short(deck):
+    fake, journals = deck.start().fake(), deck.run_folder / "panes"
+    fake.set("flood flood flood\r\n" * 200_000)
+    until(lambda: fake.set("more") or (journals / fake.pane).stat().st_size < 2 << 20)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs prlimit")
+def test_a_journal_that_the_disk_refused_is_taken_up_again(deck):
+    window, fake = deck.attach_to_fake()
+    pid, journal = deck.call("deck.status")["pid"], deck.run_folder / "panes" / fake.pane
+    limits = resource.prlimit(pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+    fake.print("while full")
+    window.see("would not outlast a crash")
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, limits)
+    fake.set(", and after")
+    until(lambda: b"a\\tf\\tt\\te\\tr" in journal.read_bytes() or b"after" in journal.read_bytes())
+    replace_deck(deck, "kill")
+    deck.see(fake.pane, "while full, and after")
+
+
+def test_input_that_a_program_has_not_read_outlasts_a_restart(deck):
+    fake, text = deck.start().fake(), "".join(f"{n} " for n in range(20_000))
+    pid = deck.pane(fake.pane)["pid"]
+    os.kill(pid, signal.SIGSTOP)
+    deck.call("pane.send", pane=fake.pane, text=text)
+    deck.ok("restart")
+    deck.ok("restart")
+    os.kill(pid, signal.SIGCONT)
+    fake.expect(text)
+
+
+def test_the_log_says_how_a_deck_was_killed(deck):
+    replace_deck(deck.start(), "kill")
+    assert "the deck ended by signal 9" in deck.log
 
 
 def test_output_and_an_exit_while_no_deck_ran_are_not_lost(deck):

@@ -2,7 +2,7 @@ import asyncio
 import os
 import socket
 
-from flockdeck.workspace.master import Master
+from flockdeck.workspace.master import MIN_READ, Master
 from flockdeck.workspace.turns import LONG_SECONDS, SHORT_SECONDS, Turns
 
 
@@ -21,7 +21,7 @@ def read_in_order(count, act):
             return on_output
 
         masters = [
-            Master(os.dup(pair[0].fileno()), reader(n), turns) for n, pair in enumerate(pairs)
+            Master(os.dup(pair[0].fileno()), len, reader(n), turns) for n, pair in enumerate(pairs)
         ]
         for _, program in pairs[:-1]:
             program.send(b"busy")
@@ -59,3 +59,25 @@ def test_typing_shortens_only_the_other_panes_turns():
     assert turns.seconds_for("other") == LONG_SECONDS
     turns.note_key("mine")
     assert [*map(turns.seconds_for, ("mine", "other"))] == [LONG_SECONDS, SHORT_SECONDS]
+
+
+def test_output_that_is_slow_to_draw_is_taken_in_small_pieces_and_kept_first(monkeypatch):
+    clock, kept, drawn = [0.0], [], []
+    monkeypatch.setattr("time.perf_counter", lambda: clock[0])
+
+    def draw(data):
+        assert b"".join(kept).endswith(data)
+        drawn.append(len(data))
+        clock[0] += 1e-4 * len(data)
+
+    async def main():
+        ours, program = socket.socketpair()
+        with ours, program:
+            master = Master(os.dup(ours.fileno()), kept.append, draw, Turns())
+            program.send(b"x" * 20_000)
+            while sum(drawn) < 20_000:
+                await asyncio.sleep(0)
+            master.close()
+
+    asyncio.run(main())
+    assert max(drawn[1:]) == MIN_READ
