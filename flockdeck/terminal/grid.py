@@ -180,6 +180,7 @@ class Grid(pyte.Screen):
     def cursor_position(self, line: int | None = None, column: int | None = None) -> None:
         top, bottom = self.region if DECOM in self.mode else (0, self.lines - 1)
         x, y = (column or 1) - 1, top + (line or 1) - 1
+        # Not `min`: agents move the cursor so often that its two calls would count.
         self.cursor.x = x if x < self.columns else self.columns - 1
         self.cursor.y = y if y < bottom else bottom
 

@@ -34,6 +34,7 @@ def replay(path: str, history: History) -> tuple[Stream | None, bytes]:
         with open(path, "rb") as file:
             (_, state), *since = frames.Frames().feed(file.read())
         stream = checkpoint.load(state, history)
+        # A frame is one small read. Joined, a log's lines can take the emulator's short cut.
         for kind, run in groupby(since, lambda frame: frame[0]):
             data = b"".join(payload for _, payload in run)
             if kind == frames.RESIZE:
