@@ -26,13 +26,15 @@ TEAM_COMMANDS = tuple(
     for command in (
         *("spawn", "team", "close", "agents", "notify", "peer-name"),
         *("msg", "inbox", "task", "baton", "ping", "dispatch"),
+        *("checks", "changes", "conflicts", "land", "worktree list"),
         *("pane list", "pane read", "pane wait", "pane prompt", "pane explain"),
     )
 )
 #: The same, as MCP tools.
 _TEAM_TOOL = re.compile(
     r"(mcp__flockdeck__|flockdeck_)"
-    r"((team|mail|task|baton)_\w+|deck_notify|pane_(list|read|wait|prompt|explain|conversation))"
+    r"((team|mail|task|baton|land|changes)_\w+|deck_notify|(check|conflict|worktree)_list"
+    r"|pane_(list|read|wait|prompt|explain|conversation))"
 )
 # Words that a shell passes on and does nothing else with.
 _INERT = re.compile(r"""(?: ++(?:[\w@%+=:,./-]|'[^']*+'|"[^"$`\\!]*+")++)*+ *+""")
@@ -135,4 +137,8 @@ class Consents:
             )
             self.queue.drop(self._asked.get(project.path, ""))
             await self.workspace.save(project)
-        return {"commands": project.approves_commands, "worktrees": project.extends_trust}
+        if request.landing is not None:
+            project.lets_agents_land = request.landing
+            await self.workspace.save(project)
+        given = {"commands": project.approves_commands, "worktrees": project.extends_trust}
+        return given | {"landing": project.lets_agents_land}

@@ -15,10 +15,10 @@ from flockdeck.client.paths import Paths
 from flockdeck.client.text import as_lines
 from flockdeck.config.agent import Agent
 from flockdeck.config.live import Config
+from flockdeck.git.branch import is_set_up, is_worktree_of
 from flockdeck.workspace import processes
-from flockdeck.workspace.branch import is_worktree_of
 from flockdeck.workspace.environment import Environment
-from flockdeck.workspace.launcher import Launch
+from flockdeck.workspace.launcher import SETUP, Launch
 from flockdeck.workspace.pane import Pane
 from flockdeck.workspace.records import PaneRecord, Project, Prompt, Run
 from flockdeck.workspace.verdict import Verdict
@@ -165,9 +165,16 @@ class Programs:
     # Judging
 
     def judge(self, pane: Pane) -> Verdict:
-        if not pane.running:
-            return status.ended(pane.exit_code)
         record, now = pane.record, time.time()
+        if not pane.running:
+            ended = status.ended(pane.exit_code)
+            failed = record.setting_up and pane.exit_code and not is_set_up(record.cwd)
+            return ended._replace(reason=f"set-up failed, {ended.reason}") if failed else ended
+        if record.setting_up:
+            words = processes.arguments(pane.pid or 0)
+            if not words or SETUP in words[:4]:  # one that is ending has none
+                return Verdict("starting", "setting up", "process", expires=1.0)
+            record.setting_up, record.owed, pane.started = False, "", now
         name, job = record.agent, None
         if record.is_shell:
             leader, job = pane.foreground(), ""

@@ -56,9 +56,12 @@ def consent(
     worktrees: Annotated[
         bool | None, Option("--worktrees/--no-worktrees", help="Extend its trust to worktrees.")
     ] = None,
+    landing: Annotated[
+        bool | None, Option("--landing/--no-landing", help="Let them land branches.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Show or change what this project's agents may do without asking."""
-    given = call(ops.ProjectConsent(commands=commands, worktrees=worktrees))
+    given = call(ops.ProjectConsent(commands=commands, worktrees=worktrees, landing=landing))
     words = {True: "yes", False: "no", None: "not asked yet"}
     show(as_json, given, table((name, words[answer]) for name, answer in given.items()))

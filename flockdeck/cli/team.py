@@ -29,6 +29,7 @@ def spawn(
     thinking: Annotated[str | None, Option(metavar="LEVEL", help="Like low or high.")] = None,
     role: Annotated[str | None, Option(metavar="ID", help="See `flockdeck agents`.")] = None,
     worktree: Annotated[str | None, Option(metavar="BRANCH", help="In its checkout.")] = None,
+    no_worktree: Annotated[bool, Option("--no-worktree", help="Not even for a worker.")] = False,
     tab: Annotated[str | None, Option(metavar="TITLE", help="With others given that.")] = None,
     record: Annotated[bool, Option("--record", help="Keep its transcript.")] = False,
     baton: Annotated[
@@ -53,6 +54,7 @@ def spawn(
         thinking=thinking,
         role=role,
         worktree=worktree,
+        no_worktree=no_worktree,
         tab=tab,
         record=record,
         baton=baton,

@@ -28,6 +28,8 @@ Code = Literal[
     "undelivered",
     "conflict",
     "git",
+    "untrusted",
+    "unverified",
     "storage",
     "internal",
 ]

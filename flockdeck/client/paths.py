@@ -23,6 +23,9 @@ class Paths:
         self.hook = f"{self.bin}/flockdeck-hook"
         self.ssh_agent = f"{self.run}/ssh.sock"
 
+    def log_of(self, job: str) -> str:
+        return f"{self.state}/logs/{job}.log"
+
     def make(self) -> None:
         for folder in (self.config, self.state, self.run, self.panes, self.bin):
             os.makedirs(folder, 0o700, exist_ok=True)

@@ -23,6 +23,11 @@ def as_lines(text: str) -> str:
     return "\n".join("\t".join(map(printable, line.split("\t"))) for line in lines)
 
 
+def without_escapes(text: str) -> str:
+    """A program's output, as lines of plain text."""
+    return as_lines(_ESCAPE.sub("", text))
+
+
 def visible(text: str) -> str:
     """On one line, without escape sequences and with nothing that cannot be seen."""
     kept = (c for c in " ".join(_ESCAPE.sub("", text).split()) if c.isprintable())

@@ -83,3 +83,5 @@ class Role(Section):
     plain: bool = False
     #: It may answer its helpers' permission dialogs.
     approve: bool = False
+    #: It starts in a worktree of its own, unless that is declined.
+    worktree: bool = False

@@ -31,6 +31,12 @@ EventType = Literal[
     "mail.sent",
     "mail.changed",
     "task.changed",
+    "project.trusted",
+    "worktree.changed",
+    "work.surveyed",
+    "work.changed",
+    "check.finished",
+    "land.changed",
     "alert",
     "notice",
 ]
@@ -47,6 +53,7 @@ class Event(Model):
     question: str | None = None
     message: int | None = None
     task: str | None = None
+    branch: str | None = None
     title: str | None = None
     text: str | None = None
     #: The pane whose command led to this.

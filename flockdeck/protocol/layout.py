@@ -55,6 +55,7 @@ class ProjectConsent(Operation[dict[str, bool | None]]):
     op = "project.consent"
     commands: bool | None = None
     worktrees: bool | None = None
+    landing: bool | None = None
 
 
 class TabList(Operation[list[TabInfo]]):

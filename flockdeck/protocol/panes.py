@@ -59,6 +59,8 @@ class PaneNew(Operation[PaneInfo]):
     role: str | None = None
     #: A branch, for a checkout of it.
     worktree: Argument | None = None
+    #: Even if its role would get one.
+    no_worktree: bool = False
     max_turns: int | None = Field(default=None, ge=1)
     #: Seconds of work.
     max_time: float | None = Field(default=None, gt=0, le=366 * 86_400)

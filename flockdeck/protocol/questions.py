@@ -6,6 +6,9 @@ from pydantic import Field
 
 from flockdeck.protocol.operation import Argument, Model, Operation
 
+#: Leave to do something; an answer; what to do about a stop; or a choice that holds no work up.
+Kind = Literal["permission", "question", "blocked", "setup"]
+
 
 class Option(Model):
     number: int
@@ -14,8 +17,7 @@ class Option(Model):
 
 class Question(Model):
     id: str
-    #: Leave to do something; an answer; what to do about a stop; or a choice that holds no work up.
-    kind: Literal["permission", "question", "blocked", "setup"]
+    kind: Kind
     project: str
     pane: str | None
     #: Who asks.

@@ -57,6 +57,8 @@ class Card(Model):
     baton: str | None = None
     #: The tasks that come before it.
     after: list[str] = []
+    #: It is done, but the project has checks and its branch has not landed.
+    unlanded: bool = False
     #: The project that dispatched it.
     origin: str | None = None
     created: float
@@ -69,7 +71,7 @@ class Standing(Card):
     owner_name: str | None = None
     #: Its owner's pane has exited or closed, and the work is not done.
     owner_gone: bool = False
-    #: Those of `after` that are still open.
+    #: Those of `after` that are still open, or have not landed.
     waits_for: list[str] = []
     #: After `assign`: the pane that was working on it.
     taken_from: str | None = None

@@ -64,6 +64,7 @@ class Spawn(Operation[PaneInfo]):
     thinking: Argument | None = None
     role: str | None = None
     worktree: Argument | None = Field(default=None, description="A branch, for a checkout of it.")
+    no_worktree: bool = Field(default=False, description="Keep a worker in your own checkout.")
     tab: Annotated[Name, AfterValidator(_no_format_characters)] | None = None
     shell: bool = False
     split: bool = False

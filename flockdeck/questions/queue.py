@@ -3,12 +3,20 @@
 import hashlib
 import re
 import secrets
-from collections.abc import Awaitable, Callable
+import time
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
 from flockdeck.client.errors import Failure
 from flockdeck.protocol.events import Bus, Event, EventType
-from flockdeck.protocol.questions import Answered, Option, Question, QuestionAnswer, QuestionList
+from flockdeck.protocol.questions import (
+    Answered,
+    Kind,
+    Option,
+    Question,
+    QuestionAnswer,
+    QuestionList,
+)
 from flockdeck.protocol.registry import Caller, handler
 
 #: Carries out an option, with the text that came with it.
@@ -61,6 +69,36 @@ class Queue:
         self._entries[question.id] = _Entry(question, deed)
         self._announce("question.opened", question)
 
+    def ask(
+        self,
+        project: str,
+        summary: str,
+        text: str,
+        deeds: Mapping[str, Callable[[str], Awaitable[object]] | None],
+        *,
+        id: str | None = None,
+        kind: Kind = "question",
+        name: str = "flockdeck",
+    ) -> None:
+        """A question of our own. Each option's deed gets the words that came with the answer."""
+
+        async def carry_out(option: Option, words: str) -> None:
+            if deed := deeds[option.label]:
+                await deed(words)
+
+        question = Question(
+            id=id or new_id(),
+            kind=kind,
+            project=project,
+            pane=None,
+            name=name,
+            summary=summary,
+            text=text,
+            options=numbered(*deeds),
+            since=time.time(),
+        )
+        self.put(question, carry_out)
+
     def drop(self, name: str) -> None:
         if entry := self._entries.pop(name, None):
             self._announce("question.closed", entry.question)
@@ -94,7 +132,8 @@ class Queue:
             await entry.deed(option, request.text)
         finally:
             entry.being_answered = False
-        self.drop(request.question)
+        if self._entries.get(request.question) is entry:  # or its deed has asked it anew
+            self.drop(request.question)
         return Answered(question=entry.question, option=option)
 
 

@@ -30,6 +30,8 @@ class Alerts:
         pane, wanted = self.workspace.panes.get(event.pane or ""), self.config.settings.notify.on
         if event.type == "question.opened" and pane and "question" in wanted:
             self.workspace.background(self._on_question(pane, event))
+        elif event.type == "question.opened" and "question" in wanted:
+            self.workspace.background(self._on_own_question(event.question or ""))
         elif event.type == "pane.finished" and pane and "finished" in wanted:
             self.workspace.background(self._on_finish(pane, pane.since))
 
@@ -42,6 +44,12 @@ class Alerts:
         if self.queue.get(event.question or "") and pane.record.alerted != news:
             pane.record.alerted = news
             await self._alert("question", f"{pane.record.name} needs you", news[1], pane)
+
+    async def _on_own_question(self, name: str) -> None:
+        """It has no pane in which it could be seen."""
+        await asyncio.sleep(FLAP_SECONDS)
+        if (question := self.queue.get(name)) and question.kind != "setup":
+            await self._alert("question", f"{question.name} needs you", question.summary, None)
 
     async def _on_finish(self, pane: Pane, since: float) -> None:
         no_news = pane.watched or since - pane.turn_began < FLAP_SECONDS

@@ -5,12 +5,14 @@ import secrets
 import socket
 import struct
 import sys
+from dataclasses import replace
 
 from flockdeck.agents.programs import Programs
 from flockdeck.agents.roles import MANAGER
 from flockdeck.client.errors import Failure
 from flockdeck.protocol.operation import Request
 from flockdeck.protocol.registry import Caller
+from flockdeck.work.jobs import Jobs
 from flockdeck.workspace import processes
 from flockdeck.workspace.pane import Pane
 from flockdeck.workspace.workspace import Workspace
@@ -30,8 +32,8 @@ def peer_pid(connection: socket.socket) -> int:
 
 
 class Callers:
-    def __init__(self, workspace: Workspace, programs: Programs) -> None:
-        self._workspace, self._programs = workspace, programs
+    def __init__(self, workspace: Workspace, programs: Programs, jobs: Jobs) -> None:
+        self._workspace, self._programs, self._jobs = workspace, programs, jobs
 
     def identify(self, pid: int, request: Request) -> Caller:
         if "\0" in f"{request.project}{request.cwd}":
@@ -40,6 +42,9 @@ class Callers:
             os.path.join(request.cwd or "/", request.project)
         )
         lineage = processes.ancestry(pid)
+        if job := self._jobs.caller(request.token, lineage):
+            project = named if named and job.is_user else job.project
+            return replace(job, project=project, confined=bool(project), cwd=request.cwd)
         by_token = self._by_token(request.token) if request.token else None
         # Where it runs counts for more than the token, which it could have from anywhere.
         pane = self._by_lineage(lineage) or by_token

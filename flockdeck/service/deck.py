@@ -1,8 +1,12 @@
 """The deck's parts, wired together, from start-up to the end."""
 
 import asyncio
+import contextlib
+import os
+import shutil
 import signal
 import socket
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
@@ -31,6 +35,7 @@ from flockdeck.store.documents import Documents
 from flockdeck.store.receipts import Receipts
 from flockdeck.team.opener import Opener
 from flockdeck.team.wiring import Team
+from flockdeck.work.wiring import Work
 from flockdeck.workspace import keeper, link, restore
 from flockdeck.workspace.environment import Environment
 from flockdeck.workspace.launcher import Launcher
@@ -49,6 +54,7 @@ class Attached(Protocol):
 class Deck:
     def __init__(self, line: KeeperLink, hello: Message, inherited: Mapping[str, str]) -> None:
         self.paths, self.bus, self.registry = Paths(), Bus(), Registry()
+        _use_scratch(f"{self.paths.run}/scratch")
         run = Run.model_validate(hello["note"])
         self.config = Config(Path(self.paths.config), run.settings)
         run.settings = self.config.settings.model_dump_json(exclude_unset=True)
@@ -64,18 +70,20 @@ class Deck:
             self.paths.panes,
         )
         self.programs.projects = self.workspace.projects
-        self.opener = Opener(self.workspace, self.programs)
         self.questions = Queue(self.bus)
+        documents = Documents(self.database, self.paths.host)
+        self.work = Work(self.workspace, documents, self.questions)
+        self.opener = Opener(self.workspace, self.programs, self.work.worktrees)
         self.conversations = Conversations(self.workspace, self.programs)
         self._consents = Consents(self.workspace, self.programs, self.questions)
         courier = self.courier = Courier(self.workspace, self.programs)
         caps = Caps(self.workspace, self.programs, self.config)
-        documents = Documents(self.database, self.paths.host)
-        self.team = Team(self.opener, self.config, self.questions, courier, documents)
+        self.team = Team(self.opener, self.work, self.config, self.questions, courier, documents)
         asker = Asker(self.workspace, self.config, self.questions, courier, caps)
         asker.ways_on = self.team.spawner.successors
         self.registry.add(
             *self.team.features,
+            *self.work.features,
             DeckHandlers(self),
             PaneHandlers(self.workspace),
             LayoutHandlers(self.workspace),
@@ -112,12 +120,15 @@ class Deck:
         """Until told to stop. Returns the exit status, which tells the keeper what comes next."""
         workspace = self.workspace
         await self.team.ledger.load()
+        await self.work.load()
         async with workspace.changing:
             await restore.take_over(workspace, self._held)
         self.team.resume()
+        self.work.resume()
         for pane in workspace.panes.values():
             self._consents.consider(pane)
-        server = Server(self.registry, Callers(workspace, self.programs), Receipts(self.database))
+        callers = Callers(workspace, self.programs, self.work.jobs)
+        server = Server(self.registry, callers, Receipts(self.database))
         await server.start(listener)
         await self._line.tell("ready")
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -139,5 +150,14 @@ class Deck:
         watching.cancel()
         for pane in workspace.panes.values():
             pane.hand_over()
+        self.work.jobs.end_all()
         self.database.close()
         return self._exit_status
+
+
+def _use_scratch(folder: str) -> None:
+    """A deck leaves without clearing up, so its temporary files lie where the next one does."""
+    shutil.rmtree(folder, ignore_errors=True)
+    with contextlib.suppress(OSError):
+        os.mkdir(folder, 0o700)
+        tempfile.tempdir = folder

@@ -17,12 +17,13 @@ class Documents:
         if not self._database.lasts:
             raise Failure("storage", self._database.problem or "")
 
-    async def load(self) -> list[tuple[str, str, str]]:
-        sql = "SELECT kind, key, body FROM documents WHERE host = ?"
-        return await self._database.execute(sql, self._host)
+    async def load(self, *kinds: str) -> list[tuple[str, str, str]]:
+        wanted = ", ".join("?" * len(kinds))
+        sql = f"SELECT kind, key, body FROM documents WHERE host = ? AND kind IN ({wanted})"
+        return await self._database.execute(sql, self._host, *kinds)
 
     async def write(
-        self, changes: Mapping[tuple[str, str], str | None], receipt: tuple[str, str] | None
+        self, changes: Mapping[tuple[str, str], str | None], receipt: tuple[str, str] | None = None
     ) -> None:
         """All or none. None removes a document."""
 

@@ -10,9 +10,9 @@ from flockdeck.agents.scrub import Scrubber
 from flockdeck.agents.transcript import Transcript
 from flockdeck.client.paths import write_private
 from flockdeck.client.text import as_lines, one_line
+from flockdeck.git.branch import in_main_checkout, root_of
+from flockdeck.git.command import Git
 from flockdeck.store import batons
-from flockdeck.work.git import Git
-from flockdeck.workspace.branch import in_main_checkout, root_of
 from flockdeck.workspace.records import PaneRecord
 
 BUDGET, BUDGET_WITH_TASK = 8 << 10, 24 << 10

@@ -2,12 +2,12 @@
 
 from flockdeck.agents.roles import JUDGES
 from flockdeck.client.errors import Failure
+from flockdeck.git.branch import in_main_checkout
 from flockdeck.protocol.tasks import Details, Standing, State
 from flockdeck.team.ledger import Ledger
 from flockdeck.team.moves import Part, moves_from
 from flockdeck.team.records import Task
 from flockdeck.team.roster import Roster, name_of
-from flockdeck.workspace.branch import in_main_checkout
 from flockdeck.workspace.pane import Pane
 
 _HELD_BY_OWNER = ("assigned", "in-progress", "blocked")
@@ -29,7 +29,7 @@ class Board:
         return [task for task in self.tasks.values() if task.owner_pane == pane and task.is_open]
 
     def waits_for(self, task: Task) -> list[str]:
-        return [name for name in task.after if name in self.tasks and self.tasks[name].is_open]
+        return [name for name in task.after if name in self.tasks and self.tasks[name].holds_up]
 
     def owner_gone(self, task: Task) -> bool:
         owner = self._panes.get(task.owner_pane or "")
@@ -75,7 +75,8 @@ class Board:
             return f"{task.id} needs an owner; use `flockdeck task assign`"
         begins = target == "in-progress" and task.state in ("planned", "assigned", "blocked")
         if begins and (others := self.waits_for(task)):
-            return f"{task.id} waits for {', '.join(others)}"
+            names = (name + " to land" * self.tasks[name].unlanded for name in others)
+            return f"{task.id} waits for {', '.join(names)}"
         return ""
 
     def moves(self, pane: Pane | None, task: Task) -> list[State]:

@@ -8,11 +8,13 @@ from flockdeck.client.errors import Failure
 from flockdeck.client.text import visible
 from flockdeck.config.agent import Role
 from flockdeck.config.live import Config
+from flockdeck.git.branch import branch_of
 from flockdeck.team.knowledge import Notes
 from flockdeck.team.roster import Roster, name_of, quoted
 from flockdeck.team.tasks import Tasks
 from flockdeck.team.telling import CAUTION
-from flockdeck.workspace.branch import branch_of
+from flockdeck.work.trust import Trust
+from flockdeck.work.worktrees import ports_of
 from flockdeck.workspace.records import PaneRecord
 
 MAX_HELPERS = 8
@@ -37,6 +39,12 @@ shared board. A task goes from planned by assigned, in-progress and in-review to
 is blocked or cancelled.
 - `flockdeck notify <text>` gets the user's attention."""
 
+_PROVING = """\
+- `flockdeck verify` runs the project's checks on your files, and `flockdeck checks` shows how \
+they stand. They also run when a task goes to in-review, and it cannot be done until they pass. \
+`flockdeck changes` and `flockdeck conflicts` show branches' work, and `flockdeck land <branch>` \
+asks for a finished one to be merged. Do not merge into the main branch yourself."""
+
 _SPAWNING = f"""\
 - `flockdeck spawn [-role R] [-agent ID] [-model M] [-thinking L] [-worktree <branch>] \
 [-tab <title>] [-baton self] <task>` starts a helper and prints its pane id. It sees none of your \
@@ -47,14 +55,22 @@ conversation. At most {MAX_HELPERS} may be open; `flockdeck agents` lists agents
 
 class Briefer:
     def __init__(
-        self, roster: Roster, programs: Programs, config: Config, tasks: Tasks, notes: Notes
+        self,
+        roster: Roster,
+        programs: Programs,
+        config: Config,
+        tasks: Tasks,
+        notes: Notes,
+        trust: Trust,
     ) -> None:
         self._roster, self._programs, self._config = roster, programs, config
-        self._tasks, self._notes = tasks, notes
+        self._tasks, self._notes, self._trust = tasks, notes, trust
 
     def __call__(self, record: PaneRecord) -> str:
         role = self._programs.roles.get(record.role or "")
         lines = [*self._place(record), *self._job(record, role), *self._team(record), _COMMANDS]
+        if self._trust.usable(record.project)[0].checks:
+            lines.append(_PROVING)
         if not role or role.spawns or role.plain:
             lines += [_SPAWNING, EFFORT[self._config.settings.effort]]
         if folder := self._notes.offered(record):
@@ -70,6 +86,8 @@ class Briefer:
         facts = {"name": name_of(record), "tab": tab, "project": record.project}
         facts |= {"folder": record.cwd, "branch": branch_of(record.cwd)}
         yield "; ".join(f"{name}: {_inert(value)}" for name, value in facts.items() if value)
+        if port := ports_of(record.cwd).get("PORT"):
+            yield f"This worktree's ports are the ten from {port} ($PORT); serve on no others."
         if record.parent:
             yield f"The agent in pane {record.parent} started you as its helper."
         if record.task and record.resumable:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from flockdeck.agents.programs import Programs
 from flockdeck.client.errors import Failure
+from flockdeck.git.branch import root_of
 from flockdeck.protocol.questions import Option, Question
 from flockdeck.protocol.registry import Caller, handler
 from flockdeck.protocol.team import Baton, BatonMake
@@ -14,7 +15,6 @@ from flockdeck.questions.queue import Queue, new_id, numbered
 from flockdeck.store import batons
 from flockdeck.team import baton
 from flockdeck.workspace import reach
-from flockdeck.workspace.branch import root_of
 from flockdeck.workspace.pane import Pane
 from flockdeck.workspace.records import PaneRecord
 from flockdeck.workspace.workspace import Workspace

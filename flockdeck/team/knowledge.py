@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 
 from flockdeck.client.errors import Failure
+from flockdeck.git.branch import in_main_checkout, root_of
 from flockdeck.protocol.events import Event
 from flockdeck.protocol.questions import Option, Question
 from flockdeck.protocol.registry import Caller, handler
 from flockdeck.protocol.team import Knowledge, KnowledgeSet
 from flockdeck.questions.queue import Queue, new_id, numbered
 from flockdeck.team.ledger import Ledger
-from flockdeck.workspace.branch import in_main_checkout, root_of
 from flockdeck.workspace.records import PaneRecord, folder_name
 
 FOLDER = ".flockdeck/knowledge"

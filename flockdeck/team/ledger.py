@@ -93,11 +93,11 @@ class Ledger:
 
     async def load(self) -> None:
         found, damaged = Change(self), 0
-        for kind, key, body in await self._documents.load():
+        for kind, key, body in await self._documents.load("fact", "mail", "task"):
             try:
                 if kind == "fact":
                     self.facts[key] = json.loads(body)
-                elif kind in ("mail", "task"):
+                else:
                     found.put((Letter if kind == "mail" else Task).model_validate_json(body))
             except ValueError:
                 damaged += 1  # it stays in the database, and its id is not given again

@@ -1,10 +1,10 @@
 """Opening panes: those that the user asks for, and a project's first."""
 
-import asyncio
 import contextlib
 import itertools
 import os
-from collections.abc import AsyncIterator
+import re
+from collections.abc import Callable
 
 from flockdeck.agents import roles
 from flockdeck.agents.programs import Programs
@@ -14,8 +14,8 @@ from flockdeck.config.agent import Role
 from flockdeck.config.files import plain
 from flockdeck.protocol.panes import PaneInfo, PaneNew, Side
 from flockdeck.protocol.registry import Caller, handler
-from flockdeck.work import worktrees
-from flockdeck.work.git import Git
+from flockdeck.team.board import Board
+from flockdeck.work.worktrees import Worktrees
 from flockdeck.workspace import reach, restore
 from flockdeck.workspace.pane import Pane
 from flockdeck.workspace.records import PaneRecord, Project, folder_name
@@ -23,9 +23,10 @@ from flockdeck.workspace.workspace import Workspace
 
 
 class Opener:
-    def __init__(self, workspace: Workspace, programs: Programs) -> None:
+    def __init__(self, workspace: Workspace, programs: Programs, worktrees: Worktrees) -> None:
         self.workspace, self.programs = workspace, programs
-        self._cutting = asyncio.Lock()
+        self._worktrees = worktrees
+        self.board: Callable[[str], Board]
 
     @handler
     async def new(self, caller: Caller, request: PaneNew) -> PaneInfo:
@@ -60,7 +61,9 @@ class Opener:
         if (for_agent or request.thinking) and not command:
             self.cast(record, request.role, request.agent, request.model, request.thinking)
         record.users_own = not (record.agent or request.command)
-        async with self.in_checkout(record, request.worktree), workspace.changing:
+        stays = request.no_worktree or (bool(cwd) and request.worktree is None)
+        checkout = self.in_checkout(record, request.worktree, stays, request.prompt)
+        async with checkout, workspace.changing:
             if beside:
                 beside = reach.find(workspace, caller, beside.id)
             record.name = request.name or self.free_name(project, record)
@@ -88,25 +91,24 @@ class Opener:
         )
         programs.check(record, "")
 
-    def git(self, folder: str) -> Git:
-        return Git(folder, self.programs.environment.shared)
-
-    @contextlib.asynccontextmanager
-    async def in_checkout(self, record: PaneRecord, branch: str | None) -> AsyncIterator[None]:
-        """Move it to that branch's checkout. One made for a pane that fails to open goes again."""
-        if branch is None:
-            yield
-            return
-        git = self.git(record.cwd)
-        async with self._cutting:
-            checkout = await asyncio.to_thread(worktrees.checkout_for, git, branch)
-        record.cwd = checkout.folder
-        try:
-            yield
-        except Failure:
-            if checkout.is_new:
-                await asyncio.to_thread(git.ask, "worktree", "remove", checkout.root)
-            raise
+    def in_checkout(
+        self, record: PaneRecord, branch: str | None, declined: bool, task: str
+    ) -> contextlib.AbstractAsyncContextManager[None]:
+        """In that branch's checkout; or if its role asks for one, in its task's or a new one."""
+        if branch is not None and declined:
+            raise Failure("usage", "give -worktree or -no-worktree, not both")
+        if branch is not None:
+            return self._worktrees.moved(record, branch)
+        if declined or not self.programs.roles.get(record.role or "", Role()).worktree:
+            return contextlib.nullcontext()
+        with contextlib.suppress(Failure):
+            tasks = self.board(record.project).tasks
+            named = {name for name in re.findall(r"\bT[0-9]+\b", task) if name in tasks}
+            if len(named) == 1 and (its := tasks[named.pop()]).is_open:
+                if its.branch:
+                    return self._worktrees.moved(record, its.branch)
+                task = f"{its.id} {its.title}"
+        return self._worktrees.moved(record, task or record.role or "", is_wish=True)
 
     def place(
         self, project: Project, caller: Caller, beside: Pane | None, side: Side

@@ -19,8 +19,8 @@ from flockdeck.agents.transcript import SESSION, Transcript
 from flockdeck.client.errors import Failure
 from flockdeck.client.paths import Paths, write_private
 from flockdeck.config.live import Config
+from flockdeck.git.branch import root_of
 from flockdeck.store import recordings
-from flockdeck.workspace.branch import root_of
 from flockdeck.workspace.records import PaneRecord, SavedProject, folder_name
 
 MAX_STRING, MAX_MESSAGE, MAX_FILE = 8 << 10, 32 << 10, 16 << 20

@@ -50,6 +50,8 @@ class Task(Card):
     author: str | None = None
     #: The pane in `origin` that waits to hear of it.
     origin_pane: str | None = None
+    #: How often in a row a check has sent it back.
+    failures: int = 0
 
     @property
     def number(self) -> int:
@@ -58,6 +60,11 @@ class Task(Card):
     @property
     def is_open(self) -> bool:
         return self.state not in FINISHED
+
+    @property
+    def holds_up(self) -> bool:
+        """Whether those that come after it have to wait."""
+        return self.is_open or self.unlanded
 
     def but(self, **changes: object) -> Self:
         return self.model_copy(update=changes | {"changed": time.time()})

@@ -8,6 +8,7 @@ from flockdeck.agents import roles
 from flockdeck.client.errors import Failure
 from flockdeck.config.files import plain
 from flockdeck.config.live import Config
+from flockdeck.git.command import Git
 from flockdeck.protocol.panes import PaneInfo
 from flockdeck.protocol.registry import Caller, handler
 from flockdeck.protocol.team import HandOver, Spawn
@@ -57,7 +58,9 @@ class Spawner:
             await self._batons.check_company(
                 caller, name, record.agent, request.baton_send_elsewhere
             )
-        async with self._opener.in_checkout(record, request.worktree):
+        async with self._opener.in_checkout(
+            record, request.worktree, request.no_worktree, request.task
+        ):
             prompt = "" if request.shell else await self._prompt(record, name, request.task)
             async with workspace.changing:
                 self._check_room(caller, parent)
@@ -92,7 +95,7 @@ class Spawner:
 
     async def _prompt(self, record: PaneRecord, name: str | None, task: str) -> str:
         record.task = task
-        git = self._opener.git(record.cwd)
+        git = Git(record.cwd, self._programs.environment.shared)
         return await asyncio.to_thread(baton.as_prompt, name, task, git) if name else task
 
     async def _open(

@@ -5,7 +5,7 @@ from flockdeck.team.board import Board
 from flockdeck.team.ledger import Change
 from flockdeck.team.moves import TOLD, Part
 from flockdeck.team.records import Task
-from flockdeck.team.roster import USER, describe
+from flockdeck.team.roster import DECK
 from flockdeck.workspace.pane import Pane
 from flockdeck.workspace.records import folder_name
 
@@ -13,9 +13,14 @@ _SETTLED = ("done", "blocked", "cancelled")
 
 
 def tell(
-    change: Change, board: Board, actor: Pane | None, old: Task | None, new: Task, note: str
+    change: Change,
+    board: Board,
+    actor: Pane | None,
+    by: str,
+    old: Task | None,
+    new: Task,
+    note: str,
 ) -> None:
-    by = describe(actor.record) if actor else USER
     moved = not old or old.state != new.state
     noted = f" | Note from {by}: {one_line(note)[:200]}" if note else ""
     lines: dict[Pane, list[str]] = {}
@@ -40,7 +45,7 @@ def tell(
         parts = TOLD.get(new.state, ())
         if parts == ("judge",) and not set(board.with_part("judge", new)) - {actor}:
             parts = ("creator", "manager")
-        if new.state == "done" and board.roster.is_manager(actor):
+        if new.state == "done" and by != DECK and board.roster.is_manager(actor):
             parts = ("creator",)
         add(text, *parts)
     if note:
@@ -55,12 +60,20 @@ def tell(
             change.notify(pane, "\n".join(its[:20]))
 
 
+def tell_freed(change: Change, board: Board, landed: Task) -> None:
+    for pane, line in _freed(board, landed):
+        change.notify(pane, line)
+
+
 def _freed(board: Board, finished: Task) -> list[tuple[Pane, str]]:
     """The tasks that waited only for this one."""
+    why = f"{finished.id} is {finished.state}"
+    if finished.branch and finished.state == "done":
+        why += f" (on the branch {finished.branch}, which your checkout may lack)"
     return [
-        (pane, f"task {task.id} can start, as {finished.id} is {finished.state}: {task.title}")
+        (pane, f"task {task.id} can start, as {why}: {task.title}")
         for task in board.tasks.values()
-        if not finished.is_open and task.is_open and board.waits_for(task) == [finished.id]
+        if not finished.holds_up and task.is_open and board.waits_for(task) == [finished.id]
         for pane in board.with_part("owner", task) or board.with_part("manager", task)
     ]
 

@@ -3,86 +3,43 @@
 import contextlib
 import time
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
 
 from flockdeck.agents import roles
 from flockdeck.agents.programs import Programs
 from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
+from flockdeck.git.branch import branch_of, root_of
 from flockdeck.protocol import tasks as ops
 from flockdeck.protocol.registry import Caller, handler
-from flockdeck.protocol.tasks import MAX_TITLE, Details, Note, Standing
+from flockdeck.protocol.tasks import MAX_TITLE, Details, Standing
 from flockdeck.store import batons
-from flockdeck.team import moves, task_news
+from flockdeck.team import moves
 from flockdeck.team.board import Board, is_owner
-from flockdeck.team.ledger import Change, Ledger
+from flockdeck.team.edit import Edit
+from flockdeck.team.ledger import Ledger
+from flockdeck.team.proving import Proving
 from flockdeck.team.rally import Rallies
 from flockdeck.team.records import Task
-from flockdeck.team.roster import USER, Roster, name_of, own_project
+from flockdeck.team.roster import Roster, own_project
 from flockdeck.workspace import reach
 from flockdeck.workspace.pane import Pane
 
-MAX_TASKS, MAX_NOTES = 2000, 100
-
-
-@dataclass
-class _Edit:
-    change: Change
-    board: Board
-    #: None for the user.
-    actor: Pane | None
-
-    def create(self, **fields: object) -> Task:
-        tasks, now = self.board.tasks, time.time()
-        if len(tasks) >= MAX_TASKS:
-            if not (oldest := next((task for task in tasks.values() if not task.is_open), None)):
-                message = f"the board holds {MAX_TASKS} open tasks; finish or cancel some"
-                raise Failure("limit", message)
-            self.change.put(oldest, stays=False)
-        name = f"T{self.change.count(f'tasks {self.board.name}')}"
-        made = {"id": name, "board": self.board.name, "created": now, "changed": now}
-        return Task.model_validate(made | fields)
-
-    def save(self, task: Task, note: str = "", *, tell: bool = True) -> Standing:
-        if note := note.strip():
-            record = self.actor.record if self.actor else None
-            written = Note(
-                time=time.time(),
-                by=name_of(record) if record else USER,
-                pane=record.id if record else None,
-                role=record.role if record else None,
-                text=note,
-            )
-            task = task.but(notes=[*task.notes, written][-MAX_NOTES:])
-        if tell:
-            old = self.board.tasks.get(task.id)
-            task_news.tell(self.change, self.board, self.actor, old, task, note)
-        self.change.put(task)
-        return self.change.gives(self.board.standing(task))
-
-    def need_manager(self, verb: str) -> None:
-        if not self.board.roster.is_manager(self.actor):
-            raise Failure("forbidden", f"only the manager may {verb}; ask it with `msg send`")
-
-    def open_task(self, name: str) -> Task:
-        if not (task := self.board.task(name)).is_open:
-            raise Failure("conflict", f"{name} is {task.state}; the manager can open it again")
-        return task
-
 
 class Tasks:
-    def __init__(self, ledger: Ledger, roster: Roster, programs: Programs, rallies: Rallies):
+    def __init__(
+        self, ledger: Ledger, roster: Roster, programs: Programs, rallies: Rallies, proving: Proving
+    ) -> None:
         self._ledger, self._roster, self._programs = ledger, roster, programs
-        self._rallies = rallies
+        self._rallies, self._proving = rallies, proving
 
     def board(self, project: str) -> Board:
         return Board(self._ledger, self._roster, project)
 
     @contextlib.asynccontextmanager
-    async def _edit(self, caller: Caller, project: str | None = None) -> AsyncIterator[_Edit]:
+    async def _edit(self, caller: Caller, project: str | None = None) -> AsyncIterator[Edit]:
         async with self._ledger.change(caller) as change:
             actor = self._roster.pane_of(caller)
-            yield _Edit(change, self.board(project or own_project(caller, "task")), actor)
+            yield Edit(change, self.board(project or own_project(caller, "task")), actor)
 
     @handler
     async def list_tasks(self, caller: Caller, request: ops.TaskList) -> list[Standing]:
@@ -153,6 +110,7 @@ class Tasks:
 
     @handler
     async def claim(self, caller: Caller, request: ops.TaskClaim) -> Standing:
+        await self._proving.notice_merges(own_project(caller, "task"))
         async with self._edit(caller) as edit:
             if not (pane := edit.actor):
                 raise Failure("usage", "only an agent can claim a task; use `task assign`")
@@ -167,25 +125,42 @@ class Tasks:
                 edit.need_manager(f"give {task.id} to anyone but a {task.owner_role}")
             if obstacle := edit.board.obstacle(task, "in-progress"):
                 raise Failure("conflict", obstacle)
+            task = _with_branch(task, pane)
             return edit.save(task.but(state="in-progress", owner_pane=pane.id, owner_role=role))
 
     @handler
     async def move(self, caller: Caller, request: ops.TaskMove) -> Standing:
+        project, target, unlanded = own_project(caller, "task"), request.state, False
+        board, pane = self.board(project), self._roster.pane_of(caller)
+        judged = board.task(request.id)
+        # Git is asked before the change begins, as the whole deck's mail would wait for it.
+        if target == "done":
+            moves.check(judged.id, judged.state, target, board.parts_of(pane, judged), request.note)
+            owner = self._roster.workspace.panes.get(judged.owner_pane or "")
+            judged = _with_branch(judged, owner)
+            unlanded = await self._proving.may_finish(project, judged, caller.is_user)
+        elif target == "in-progress":
+            await self._proving.notice_merges(project)
         async with self._edit(caller) as edit:
-            board, pane, target = edit.board, edit.actor, request.state
-            task = board.task(request.id)
+            board, task = edit.board, edit.board.task(request.id)
+            if task.branch not in (None, judged.branch):
+                raise Failure("conflict", f"{task.id} has just got another branch; try again")
+            task = task.but(branch=judged.branch, unlanded=unlanded)
             moves.check(task.id, task.state, target, board.parts_of(pane, task), request.note)
             if obstacle := board.obstacle(task, target):
                 raise Failure("conflict", obstacle)
             if target == "in-progress" and pane and is_owner(pane, task):
-                task = task.but(owner_pane=pane.id)
+                task = _with_branch(task, pane).but(owner_pane=pane.id)
             elif target == "in-review":
-                task = task.but(author=task.owner_pane or (pane and pane.id))
+                author = self._roster.workspace.panes.get(task.owner_pane or "", pane)
+                task = _with_branch(task, author).but(author=task.owner_pane or (pane and pane.id))
             elif target == "planned":
                 task = task.but(owner_pane=None)
             if pane:
                 self._rallies.worked(pane)
-            return edit.save(task.but(state=target), request.note)
+            standing = edit.save(task.but(state=target), request.note)
+        self._proving.review(project, task.id)
+        return standing
 
     @handler
     async def note(self, caller: Caller, request: ops.TaskNote) -> Standing:
@@ -217,7 +192,7 @@ class Tasks:
         async with self._edit(caller) as edit:
             edit.need_manager("prune the board")
             before = time.time() - request.days * 86_400
-            old = [t for t in edit.board.tasks.values() if not t.is_open and t.changed < before]
+            old = [t for t in edit.board.tasks.values() if not t.holds_up and t.changed < before]
             edit.change.put(*old, stays=False)
             return edit.change.gives([task.id for task in old])
 
@@ -226,3 +201,10 @@ def _branch(name: str) -> str:
     if one_line(name) != name.strip() or len(name.split()) != 1:
         raise Failure("usage", "a branch's name is one word of plain text")
     return name.strip()
+
+
+def _with_branch(task: Task, owner: Pane | None) -> Task:
+    """Work in a worktree is on its branch, whether or not anyone says so."""
+    branch = owner and branch_of(owner.record.cwd)
+    is_apart = owner and root_of(owner.record.cwd) != root_of(owner.record.project)
+    return task.but(branch=branch) if branch and is_apart and not task.branch else task

@@ -16,6 +16,8 @@ from flockdeck.team.ledger import Ledger
 from flockdeck.team.mail import Post
 from flockdeck.team.news import News
 from flockdeck.team.opener import Opener
+from flockdeck.team.owners import Owners
+from flockdeck.team.proving import Proving
 from flockdeck.team.rally import Rallies
 from flockdeck.team.recorder import Recorder
 from flockdeck.team.roster import Roster
@@ -23,11 +25,18 @@ from flockdeck.team.spawning import Spawner
 from flockdeck.team.tasks import Tasks
 from flockdeck.team.telling import Teller
 from flockdeck.team.wake import Waker
+from flockdeck.work.wiring import Work
 
 
 class Team:
     def __init__(
-        self, opener: Opener, config: Config, queue: Queue, courier: Courier, documents: Documents
+        self,
+        opener: Opener,
+        work: Work,
+        config: Config,
+        queue: Queue,
+        courier: Courier,
+        documents: Documents,
     ) -> None:
         workspace, programs = opener.workspace, opener.programs
         self.ledger = ledger = Ledger(workspace, documents)
@@ -36,16 +45,18 @@ class Team:
         self._waker = Waker(ledger, config, programs, courier, rallies)
         self._notes = Notes(ledger, queue)
         self.post = Post(ledger, roster, self._waker, rallies)
-        self.tasks = tasks = Tasks(ledger, roster, programs, rallies)
+        self._proving = Proving(ledger, roster, work)
+        self.tasks = tasks = Tasks(ledger, roster, programs, rallies, self._proving)
+        opener.board = tasks.board
         self.teller = Teller(ledger, config, rallies)
         self.handlers = TeamHandlers(roster, tasks, News(ledger, roster, tasks, config))
         handing = Batons(workspace, programs, queue)
         self.spawner = Spawner(opener, config, handing, ledger, tasks)
-        programs.brief = Briefer(roster, programs, config, tasks, self._notes)
+        programs.brief = Briefer(roster, programs, config, tasks, self._notes, work.trust)
         #: Those with operations to serve.
         self.features = (
             *(self.post, tasks, self.handlers, self.spawner),
-            *(handing, self._notes, Recorder(workspace, programs)),
+            *(handing, self._notes, Recorder(workspace, programs), Owners(ledger, roster, work)),
         )
 
     def resume(self) -> None:
@@ -67,4 +78,5 @@ class Team:
             pane.unread = len(self.ledger.unread(pane.id))
             self._waker.consider(pane)
         self._rallies.review(project)
+        self._proving.review(project)
         self._notes.consider(project)

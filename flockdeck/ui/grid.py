@@ -7,6 +7,7 @@ from flockdeck.client.text import one_line
 from flockdeck.protocol import figures
 from flockdeck.protocol.agents import Usage
 from flockdeck.team.roster import name_of
+from flockdeck.ui import shipping
 from flockdeck.ui.lines import Line, Lines, Span, clip, spread, width_of
 from flockdeck.ui.look import NEEDS_YOU
 from flockdeck.ui.painter import HOLE
@@ -48,7 +49,12 @@ class Grid(Lines):
         doing = self._doing(pane)
         if doing and (len(doing.text) <= room or (room > 8 and pane.status in NEEDS_YOU)):
             right = clip([doing], room) + right
-        for detail in _details(pane, self.window.deck.conversations.usage(pane)):
+        for badge in shipping.badges(self.window, pane.root, brief=True):
+            if width_of([*left, badge, *right]) < width:
+                right.insert(0, badge._replace(click=partial(self.window.act_on, pane, "changes")))
+        checkout = self.window.deck.work.survey.worktrees.get(pane.root)
+        branch = pane.branch and pane.branch + (checkout.marks if checkout else "")
+        for detail in _details(pane, branch, self.window.deck.conversations.usage(pane)):
             span = Span(f"· {detail} ", look.muted)
             if width_of([*left, span, *right]) < width:
                 left.append(span)
@@ -67,6 +73,8 @@ class Grid(Lines):
             return Span(f" {reason or pane.status} ", look.alarm)
         if pane.status == "exited":
             return Span(f" {reason} ", look.error if pane.exit_code else look.muted)
+        if pane.record.setting_up:
+            return Span(f" {reason} ", look.muted)
         return Span(f" {pane.status} ", look.mark(pane)[1]) if pane.verdict.agent else None
 
     async def _show_mail(self) -> None:
@@ -100,7 +108,7 @@ class Grid(Lines):
                 yield Span(f" {place} › ", look.accent, partial(window.act, "next-pane"))
 
 
-def _details(pane: Pane, usage: Usage) -> list[str]:
+def _details(pane: Pane, branch: str | None, usage: Usage) -> list[str]:
     record, agent = pane.record, pane.record.agent or pane.verdict.agent
     is_job = record.is_shell and pane.status == "working" and not agent
     agent = None if record.name.startswith(agent or "") else agent
@@ -109,4 +117,4 @@ def _details(pane: Pane, usage: Usage) -> list[str]:
     who = record.peer and f"as {name_of(record)}", role
     context = figures.context(usage)
     spent = context and f"{context} context", figures.cost(usage), figures.allowances(usage)
-    return [one_line(detail) for detail in (*who, *what, pane.branch, *spent) if detail]
+    return [one_line(detail) for detail in (*who, *what, branch, *spent) if detail]

@@ -35,6 +35,7 @@ class Look:
         self.attention = Style(color=theme.attention, bold=True)
         self.good = Style(color=theme.good)
         self.error = Style(color=theme.error, bold=True)
+        self.faint, self.removed = Style(dim=True), Style(color=theme.error)
         self.surface = Style(bgcolor=None if theme.surface == "default" else theme.surface)
         # Reversed, so that they still stand out on a terminal with no colour.
         self.chosen = Style(color=theme.accent, bgcolor=theme.inverse, reverse=True, bold=True)

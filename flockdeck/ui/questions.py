@@ -135,4 +135,4 @@ class Questions(Dialog):
                 self._answered.discard(question.id)
 
         self._answered.add(question.id)
-        self.window.workspace.background(self.window.do(send))
+        self.window.meanwhile(send)

@@ -41,6 +41,8 @@ class Sheet(Menu):
         shown = lines[self._first : self._first + room]
         if (left := len(lines) - self._first - room) > 0:
             shown[-1] = [Span(f"… {left + 1} more lines", self.window.look.muted, self._read_on)]
+        if not self.choices:
+            return shown
         return [*shown, [], *self.listing(width, max(1, height - len(shown) - 1))]
 
     def wheel(self, lines: int) -> None:
@@ -56,22 +58,34 @@ class Sheet(Menu):
             await super().press(key)
 
 
-def ask(window: "Window", title: str, then: Callable[[str], Awaitable[object]]) -> None:
+def ask(
+    window: "Window", title: str, then: Callable[[str], Awaitable[object]], *, slow: bool = False
+) -> None:
     """For words that take effort: if they are refused, they are still there."""
 
     async def send(text: str) -> None:
-        window.dialog = dialog
-        if text.strip():
-            await then(text)
+        if not slow:
+            window.dialog = dialog
+        try:
+            if text.strip():
+                await then(text)
+        except Failure:
+            if dialog.under and window.dialog is dialog.under:
+                window.dialog = dialog
+            raise
         if window.dialog is dialog:
             dialog.cancel()
 
-    window.open(dialog := Prompt(window, title, "", send, several_lines=True))
+    def send_meanwhile(text: str) -> None:
+        window.meanwhile(partial(send, text))
+
+    window.open(dialog := Prompt(window, title, "", send_meanwhile if slow else send, True))
 
 
 async def show_task(window: "Window", name: str) -> None:
     task, look = await window.call(TaskShow(id=name)), window.look
     facts = [task.state, task.owner_name or task.owner_role or "no owner", task.branch]
+    facts += ["not landed yet"] * task.unlanded
     facts += ["its owner has gone"] * task.owner_gone
     facts += [f"waits for {', '.join(task.waits_for)}"] * bool(task.waits_for)
     text = [Span(task.title, look.strong), Span(" · ".join(filter(None, facts)), look.muted)]

@@ -93,6 +93,12 @@ class Pages:
             is_ours = member.waiting_on in ("user", "down")
             waits = Span(member.waits, style) if is_ours else Span(f"⋯ {member.waits}", look.muted)
             lines.append(clip([Span(f" {branch.under}", look.line), waits], width - 1))
+        checkout = window.deck.work.survey.worktrees.get(pane.root)
+        if checkout and checkout.collides_with and not checkout.main:
+            text = Span(
+                visible(f"collides with {', '.join(checkout.collides_with)}"), look.attention
+            )
+            lines.append(clip([Span(f" {branch.under}", look.line), text], width - 1))
         return Item(lines, partial(window.go_to, pane), pane)
 
     def _task(self, board: Board, task: Task, width: int) -> Item:
@@ -104,6 +110,8 @@ class Pages:
         about = Span(standing.owner_name or task.owner_role or "", look.muted)
         if standing.owner_gone:
             about = Span("its owner has gone", look.error)
+        elif task.unlanded:
+            about = Span("not landed yet", look.attention)
         elif standing.waits_for:
             about = Span(f"after {', '.join(standing.waits_for)}", look.muted)
         lines += [[indent, about]] * bool(about.text)

@@ -65,7 +65,11 @@ class Window:
     @property
     def theme(self) -> Theme:
         themes = self.preview or self.windows.theme.value
-        return themes.light if self._palette.is_light else themes.dark
+        return themes.light if self.is_light else themes.dark
+
+    @property
+    def is_light(self) -> bool:
+        return self._palette.is_light
 
     @property
     def look(self) -> Look:
@@ -126,6 +130,10 @@ class Window:
         except ValidationError as error:  # what the user typed does not fit the operation
             self.notify(explain(error))
         self.changed()
+
+    def meanwhile(self, deed: Deed) -> None:
+        """For what may take long. The window goes on taking keys."""
+        self.workspace.background(self.do(deed))
 
     async def act(self, name: str) -> None:
         await self.do(partial(ACTIONS[name].run, self))

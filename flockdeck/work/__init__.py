@@ -1,1 +1,1 @@
-"""What is done with git."""
+"""From a branch to its landing: worktrees, checks, conflicts and the queue."""

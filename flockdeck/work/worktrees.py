@@ -1,56 +1,137 @@
-"""A checkout for each branch, beside the repository and named for both."""
+"""Making worktrees, and starting panes in them."""
 
-import itertools
-import re
+import asyncio
+import contextlib
+import json
+from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import NamedTuple
 
 from flockdeck.client.errors import Failure
-from flockdeck.work.git import Git
+from flockdeck.client.instance import python_command
+from flockdeck.client.text import one_line
+from flockdeck.git import worktrees
+from flockdeck.git.branch import git_folder, is_set_up, root_of
+from flockdeck.git.repository import Made, Repository
+from flockdeck.protocol.events import Event
+from flockdeck.protocol.registry import Caller, handler
+from flockdeck.protocol.worktrees import NewWorktree, WorktreeNew
+from flockdeck.work.places import Places, home_in
+from flockdeck.work.trust import Trust
+from flockdeck.workspace.launcher import SETUP, Launch
+from flockdeck.workspace.records import PaneRecord
 
 
-class Checkout(NamedTuple):
-    root: str
-    #: Where in it the asker's folder is.
-    folder: str
-    is_new: bool
+def ports_of(folder: str) -> dict[str, str]:
+    if not (made := Made.of(folder)):
+        return {}
+    first, last = made.port, made.port + worktrees.PORTS_EACH - 1
+    return {"PORT": str(first), "FLOCKDECK_PORT": str(first), "FLOCKDECK_PORT_LAST": str(last)}
 
 
-def listed(git: Git) -> dict[str, str | None]:
-    """Each checkout's branch, by its path. The main one comes first."""
-    found: dict[str, str | None] = {}
-    for entry in git.run("worktree", "list", "--porcelain", "-z").split("\0\0")[:-1]:
-        fields = dict(line.partition(" ")[::2] for line in entry.split("\0"))
-        found[fields["worktree"]] = fields.get("branch", "").removeprefix("refs/heads/") or None
-    return found
+class Worktrees:
+    def __init__(self, places: Places, trust: Trust) -> None:
+        self._places, self._trust = places, trust
+        #: Held while one is made or removed: git's own locks make a second caller fail, not wait.
+        self.changing = asyncio.Lock()
+        #: Those that a pane is about to open in, once for each.
+        self.awaited: list[str] = []
 
+    @handler
+    async def new(self, caller: Caller, request: WorktreeNew) -> NewWorktree:
+        project = self._places.project_of(caller)
+        async with self.changing:
+            root, is_new = await self._checkout(project, caller.cwd or project, request.branch)
+        config, problem = self._trust.usable(project)
+        return NewWorktree(
+            branch=request.branch,
+            path=root,
+            is_new=is_new,
+            setup=[] if is_set_up(root) else config.setup,
+            setup_folder=home_in(root, project),
+            env=ports_of(root),
+            notes=[f"no set-up was run: {problem}"] * bool(problem),
+        )
 
-def checkout_for(git: Git, branch: str) -> Checkout:
-    """The one that the branch has, or a new one. A new branch starts where `git` stands."""
-    if not git.ask("rev-parse", "--git-dir"):
-        raise Failure("git", f"{git.folder} is not in a git repository; leave out -worktree")
-    if not branch or git.ask("check-ref-format", "--branch", branch) != branch:
-        raise Failure("usage", f"{branch[:80]!r} cannot be the name of a branch")
-    checkouts = listed(git)
-    root = next((path for path, its in checkouts.items() if its == branch), None)
-    if root and not Path(root).is_dir():
-        git.run("worktree", "remove", "--force", root)  # only git's record of it is left
-        root = None
-    is_new = root is None
-    if root is None:
-        root = _free_path(Path(next(iter(checkouts))), branch)
-        refs = git.run("for-each-ref", f"refs/remotes/*/{branch}")
-        if refs or git.ask("rev-parse", "--verify", f"refs/heads/{branch}"):
-            git.run("worktree", "add", "--", root, branch)
-        elif git.ask("rev-parse", "--verify", "HEAD"):
-            git.run("worktree", "add", "-b", branch, "--", root)
-        else:
-            raise Failure("git", "the repository has no commit to branch from; make one first")
-    inner = Path(root, git.run("rev-parse", "--show-prefix"))
-    return Checkout(root, str(inner) if inner.is_dir() else root, is_new)
+    @contextlib.asynccontextmanager
+    async def moved(
+        self, record: PaneRecord, branch: str, *, is_wish: bool = False
+    ) -> AsyncIterator[None]:
+        """Move a pane that is about to open to that branch's checkout.
 
+        One made for a pane that fails to open goes again. For a wish, `branch` is words to name a
+        new one by, and where there can be no worktree, the pane stays.
+        """
+        async with self.changing:
+            wanted = await self._grant(record, branch) if is_wish else branch
+            if wanted is not None:
+                root, is_new = await self._checkout(record.project, record.cwd, wanted)
+                inner = Path(root, Path(record.cwd).relative_to(root_of(record.cwd)))
+                record.cwd, record.sets_up = str(inner) if inner.is_dir() else root, True
+                self.awaited.append(root)
+        if wanted is None:
+            yield
+            return
+        try:
+            yield
+        except Failure:
+            async with self.changing:
+                if is_new and self.awaited.count(root) == 1 and not self._places.panes_in(root):
+                    git = self._places.git(record.project)
+                    await asyncio.to_thread(worktrees.take_back, git, root)
+            raise
+        finally:
+            self.awaited.remove(root)
 
-def _free_path(main: Path, branch: str) -> str:
-    name = f"{main.name}-{re.sub(r'[^-.0-9A-Za-z_]+', '-', branch)[:100]}"
-    names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
-    return str(next(path for path in map(main.with_name, names) if not path.exists()))
+    async def _grant(self, record: PaneRecord, words: str) -> str | None:
+        try:
+            repository = await self._places.repository(record.project)
+        except Failure:
+            return None
+        if not repository.own.head:
+            return None
+        return await asyncio.to_thread(worktrees.free_branch, repository, words)
+
+    async def _checkout(self, project: str, folder: str, branch: str) -> tuple[str, bool]:
+        """The root of the branch's own, or of a new one that starts where `folder` stands."""
+        repository = await self._places.repository(project)
+        if checkout := repository.checkout_of(branch := repository.spelt(branch)):
+            return checkout.root, False
+        start = (repository.holding(folder) or repository.own).head
+        include, ports = self._trust.usable(project)[0].include, await self.ports(repository)
+        root = await asyncio.to_thread(worktrees.add, repository, branch, start, ports, include)
+        self._places.workspace.bus.announce(
+            Event(type="worktree.changed", project=project, branch=branch)
+        )
+        return root, True
+
+    async def ports(self, repository: Repository) -> set[int]:
+        """Those given out, here and in the other open projects."""
+
+        def read(folders: list[Path]) -> set[int]:
+            return {made.port for folder in folders for made in Made.all_in(folder)}
+
+        folders = [Path(repository.common)]
+        for project in self._places.workspace.projects:
+            with contextlib.suppress(OSError, StopIteration):
+                folder = git_folder(project).resolve()
+                folders.append(folder.parents[1] if folder.parent.name == "worktrees" else folder)
+        return await asyncio.to_thread(read, folders)
+
+    def dress(self, record: PaneRecord, launch: Launch) -> Launch:
+        """Give it its worktree's ports, and have any set-up that is due run first."""
+        if not (ports := ports_of(record.cwd)):
+            return launch
+        launch, ours = launch._replace(env=ports | launch.env), git_folder(record.cwd)
+        if not record.sets_up or is_set_up(record.cwd):
+            return launch
+        config, problem = self._trust.usable(record.project)
+        if problem:
+            self._places.workspace.bus.notice("A worktree was not set up", one_line(problem))
+        if not config.setup:
+            return launch
+        folder, on_failure = (
+            home_in(root_of(record.cwd), record.project),
+            "go-on" if record.is_shell else "stop",
+        )
+        first = [*python_command(SETUP), str(ours), folder, json.dumps(config.setup), on_failure]
+        return launch._replace(command=[*first, *launch.command])

@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 import time
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from flockdeck.client.errors import Failure
@@ -14,6 +15,9 @@ from flockdeck.workspace.link import KeeperLink, Message
 from flockdeck.workspace.pane import Pane
 from flockdeck.workspace.records import PaneRecord
 from flockdeck.workspace.verdict import Verdict
+
+#: The module that is a pane's first process while its worktree is being set up.
+SETUP = "flockdeck.client.setup"
 
 
 class Launch(NamedTuple):
@@ -34,12 +38,15 @@ class Programs(Protocol):
 class Launcher:
     def __init__(self, keeper: KeeperLink, environment: Environment, programs: Programs) -> None:
         self.keeper, self.environment, self.programs = keeper, environment, programs
+        #: Adds what a pane gets from its worktree.
+        self.dress: Callable[[PaneRecord, Launch], Launch] = lambda _, launch: launch
         self._endings: set[asyncio.Task[None]] = set()
 
     def prepare(self, record: PaneRecord, prompt: str = "") -> Launch:
         """Find out all that would stop it from starting, before anything is changed."""
         if not os.path.isdir(record.cwd):
             raise Failure("not_found", f"there is no folder {record.cwd}; name one that exists")
+        prompt = prompt or record.owed
         launch = self.programs.launch(record, prompt)
         (name, *arguments), env = launch.command, record.env | launch.env
         if bad := [key for key in env if not key or "=" in key]:
@@ -52,11 +59,14 @@ class Launcher:
                 f"there is no program {name!r} on the deck's PATH; install it or give its path"
             )
             raise Failure("not_found", message)
-        return launch._replace(command=[program, *arguments], env=env)
+        launch = self.dress(record, launch._replace(command=[program, *arguments], env=env))
+        record.owed = prompt if SETUP in launch.command[:4] else ""
+        return launch
 
     async def start(self, pane: Pane, launch: Launch) -> None:
         record, token = pane.record, secrets.token_urlsafe(24)
         record.launch += 1
+        record.setting_up = SETUP in launch.command[:4]
         record.status, record.frozen, pane.task_due = "", False, launch.task_seconds
         try:
             held = await self.keeper.ask(

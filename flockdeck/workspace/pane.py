@@ -9,12 +9,12 @@ from typing import Protocol
 
 from flockdeck.client import frames
 from flockdeck.client.errors import Failure
+from flockdeck.git.branch import branch_of, root_of
 from flockdeck.protocol.events import Bus, Event, EventType
 from flockdeck.protocol.panes import Status
 from flockdeck.terminal import modes
 from flockdeck.terminal.stream import Stream
 from flockdeck.workspace import processes
-from flockdeck.workspace.branch import branch_of
 from flockdeck.workspace.journal import Journal
 from flockdeck.workspace.master import Master
 from flockdeck.workspace.records import PaneRecord
@@ -63,6 +63,8 @@ class Pane:
         self.started = time.time()
         self.verdict = Verdict("starting")
         self.cwd, self.branch = record.cwd, branch_of(record.cwd)
+        #: The top of the checkout that it is in.
+        self.root = root_of(record.cwd)
         self.hooked: Hooked | None = None
         #: Whether this launch has been at its prompt or in a dialog, and is in a turn.
         self.begun = self.in_turn = False
@@ -273,6 +275,7 @@ class Pane:
         if self.verdict != before or self.turns != turns:
             self.tell_watchers()
         if (self.cwd, self.branch) != place:
+            self.root = root_of(self.cwd)
             self.announce("pane.changed")
 
     def _follow_turns(self) -> bool:

@@ -39,6 +39,13 @@ def folder_of(pid: int) -> str | None:
         return None
 
 
+def arguments(pid: int) -> list[str]:
+    try:
+        return psutil.Process(pid).cmdline()
+    except psutil.Error:
+        return []
+
+
 def program_names(pid: int) -> list[str]:
     """Its name, its first word, and if that is an interpreter, the script's."""
     try:
@@ -159,11 +166,16 @@ async def end(processes: list[psutil.Process]) -> None:
     """Hang up on them, and kill those that stay."""
     send(processes, signal.SIGHUP)
     send(processes, signal.SIGCONT)
-    for _ in range(int(GRACE_SECONDS / 0.02)):
+    send(await gone(processes, GRACE_SECONDS), signal.SIGKILL)
+
+
+async def gone(processes: list[psutil.Process], seconds: float) -> list[psutil.Process]:
+    """Wait for them to end. Returns those that have not."""
+    for _ in range(int(seconds / 0.02)):
         if not (processes := list(filter(_runs, processes))):
-            return
+            break
         await asyncio.sleep(0.02)
-    send(processes, signal.SIGKILL)
+    return processes
 
 
 def _runs(process: psutil.Process) -> bool:

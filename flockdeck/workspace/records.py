@@ -55,6 +55,11 @@ class PaneRecord(Model):
     command: list[str] = []
     #: It is closed once its program has succeeded, and does not come back after `-quit`.
     passing: bool = False
+    #: It was opened for a worktree, so runs its set-up if that is due; and it is doing so.
+    sets_up: bool = False
+    setting_up: bool = False
+    #: Its first prompt, until a set-up has let the agent start.
+    owed: str = ""
     #: Only what was asked for this pane; the rest of its environment is not stored.
     env: dict[str, str] = {}
     parent: str | None = None
@@ -125,6 +130,7 @@ class Project(Model):
     #: What the user has allowed its agents. None until they are asked.
     approves_commands: bool | None = None
     extends_trust: bool | None = None
+    lets_agents_land: bool = False
 
     @property
     def name(self) -> str:

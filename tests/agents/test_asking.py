@@ -125,7 +125,7 @@ def test_words_typed_for_an_answer_are_never_taken_for_keys(deck, agent):
     window.command("qtonly 1 file\r ")
     window.see("Which option goes with “only 1 file”?")
     assert agent.input == b"" and "1 of 2" in window.text
-    assert deck.call("project.consent") == {"commands": None, "worktrees": None}
+    assert deck.call("project.consent") == {"commands": None, "worktrees": None, "landing": False}
 
 
 def test_a_question_keeps_its_id_across_a_restart(deck, agent):

@@ -71,7 +71,11 @@ def test_the_teams_commands_are_approved_only_with_consent_which_is_asked_once(d
     assert not allowed("flockdeck team")
     deck.ok("answer", question["id"], "only the commands")
     deck.ok("restart")
-    assert deck.json("project", "consent") == {"commands": True, "worktrees": False}
+    assert deck.json("project", "consent") == {
+        "commands": True,
+        "worktrees": False,
+        "landing": False,
+    }
     assert (asked(), allowed("flockdeck team"), allowed("rm x")) == ([], True, False)
     assert "forbidden" in agent.run("flockdeck", "project", "consent", "--worktrees", "--json")[1]
 

@@ -1,12 +1,17 @@
 """What tmux has no match for. Each is timed in turn with something that sets its scale."""
 
+import itertools
 import json
 import statistics
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import psutil
 
 from tests.support.mimic import Mimic, configure
 
@@ -20,6 +25,20 @@ def seconds(work):
 def in_turn(ours, base, rounds=50):
     pairs = [(seconds(ours), seconds(base)) for _ in range(rounds)]
     return [statistics.median(times) for times in zip(*pairs, strict=True)]
+
+
+def echo(window, keys=150):
+    """The 95th percentile."""
+
+    def key():
+        before = len(window.received)
+        window.type("x")
+        while b"x" not in window.received[before:]:
+            time.sleep(0.0002)
+
+    times = [seconds(key) + (time.sleep(0.02) or 0) for _ in range(keys)]
+    window.type("\x15")
+    return statistics.quantiles(times, n=20)[-1]
 
 
 def hook(deck):
@@ -42,17 +61,6 @@ def team(deck):
     window.command("t")
     window.click(*window.see("Tasks"))
     fakes = [deck.fake(role="worker") for _ in range(30)]
-
-    def key():
-        before = len(window.received)
-        window.type("x")
-        while len(window.received) == before:
-            time.sleep(0.0002)
-
-    def echo():
-        times = [seconds(key) + (time.sleep(0.02) or 0) for _ in range(150)]
-        window.type("\x15")
-        return statistics.quantiles(times, n=20)[-1]
 
     def status():
         deck.call("deck.status")
@@ -84,11 +92,11 @@ def team(deck):
         with ThreadPoolExecutor() as pool:
             pool.submit(keep_working)
             try:
-                return echo()
+                return echo(window)
             finally:
                 done.set()
 
-    at_rest = echo()
+    at_rest = echo(window)
     for number in range(2000):
         deck.user("task.add", title=f"task {number} " * 8, body="x" * 1000)
     for fake in fakes:
@@ -100,4 +108,46 @@ def team(deck):
     yield "Key echo beside 30 changes a second, p95", "With no team", echo_beside_work(), at_rest
 
 
-ALONE = [hook, team]
+def worktrees(deck):
+    """20,000 files in 1,000 folders, and 10 worktrees with an agent and an edit in each."""
+    for number in range(20_000):
+        (folder := deck.project / f"src/{number % 20}/{number % 1000}").mkdir(0o755, True, True)
+        (folder / f"{number}.py").write_text(f"value = {number}\n" * 20)
+    window = deck.repository('[checks]\nt = ["true"]', shared="").attach(size=(200, 50))
+    window.command("t")
+    at_rest, process = echo(window, 500), psutil.Process(deck.call("deck.status")["pid"])
+    names = (f"b{number}" for number in range(10))
+    yield (
+        "A new worktree with its agent",
+        "`git worktree add`",
+        *in_turn(
+            lambda: deck.fake(role="worker", worktree=next(names)),
+            lambda: deck.git("worktree", "add", "--detach", tempfile.mkdtemp(dir=deck.folder)),
+            10,
+        ),
+    )
+    done = threading.Event()
+
+    def keep_editing():
+        for number, path in enumerate(itertools.cycle(deck.folder.glob("demo-b*"))):
+            (path / "shared").write_text(f"{number}\n")
+            if done.wait(0.1):
+                break
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(keep_editing)
+        window.see("collides with")
+        beside = echo(window, 500)
+        done.set()
+    yield "Key echo beside 10 edits a second, p95", "With no worktree", beside, at_rest
+    assert len(deck.call("conflict.list")) == 45
+    status = partial(deck.git, "status", "--porcelain")
+    yield "`conflicts`", "One `git status`", *in_turn(lambda: deck.call("conflict.list"), status, 3)
+    time.sleep(45)  # the longest that a look is put off, and the look
+    before = sum(process.cpu_times()[:4])
+    time.sleep(20)
+    used = (sum(process.cpu_times()[:4]) - before) / 20
+    yield "At rest, processor time a second, git's included", "One second", used, 1
+
+
+ALONE = [hook, team, worktrees]

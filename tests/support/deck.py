@@ -164,6 +164,24 @@ class Deck:
         self.git("add", "-A", cwd=cwd)
         self.git("commit", "-qm", "work", "--allow-empty", cwd=cwd)
 
+    def repository(self, config=None, **files):
+        """Make the project one, with a commit. A config is committed too, and trusted."""
+        self.git_init()
+        if config:
+            (self.project / ".flockdeck").mkdir()
+            files[".flockdeck/config.toml"] = config
+        self.commit(**files)
+        self.start("-agent", "fake")
+        self.call("project.trust")
+        return self
+
+    def worktree(self, branch, **files):
+        """A new one, with those files written and not committed."""
+        path = Path(self.call("worktree.new", branch=branch)["path"])
+        for name, text in files.items():
+            (path / name).write_text(text)
+        return path
+
     def user(self, op, **params):
         return self.call(op, project=str(self.project), **params)
 

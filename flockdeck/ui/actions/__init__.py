@@ -10,6 +10,7 @@ from flockdeck.ui.actions import (
     settings,
     tabs,
     team,
+    work,
 )
 from flockdeck.ui.actions.table import ACTIONS
 
@@ -24,4 +25,5 @@ __all__ = [
     "settings",
     "tabs",
     "team",
+    "work",
 ]

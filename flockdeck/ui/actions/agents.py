@@ -39,7 +39,8 @@ def new_agent(window: "Window") -> None:
 def next_question(window: "Window") -> None:
     names = [question.pane for question in window.deck.questions.questions if question.pane]
     here = window.view.state.pane
-    if not names:
+    first = next(iter(window.deck.questions.questions), None)
+    if not (first and first.pane):  # ours have no pane to go to
         questions(window)
     else:
         following = names[(names.index(here) + 1) % len(names)] if here in names else names[0]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 if TYPE_CHECKING:
     from flockdeck.ui.window import Window
 
-GROUPS = ("Agents", "Team", "Panes", "Layout", "Tabs", "History", "Deck", "Yours")
+GROUPS = ("Agents", "Team", "Branches", "Panes", "Layout", "Tabs", "History", "Deck", "Yours")
 
 Run = Callable[["Window"], Awaitable[None] | None]
 R = TypeVar("R", bound=Run)

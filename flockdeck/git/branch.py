@@ -3,10 +3,11 @@
 import os
 from pathlib import Path
 
+from flockdeck.client.setup import marker_in
 from flockdeck.client.text import one_line
 
 
-def _git_folder(folder: str) -> Path:
+def git_folder(folder: str) -> Path:
     git = next(g for p in (Path(folder), *Path(folder).parents) if (g := p / ".git").exists())
     is_linked_worktree = git.is_file()
     return git.parent / _first_line(git).removeprefix("gitdir: ") if is_linked_worktree else git
@@ -15,18 +16,25 @@ def _git_folder(folder: str) -> Path:
 def is_worktree_of(folder: str, project: str) -> bool:
     """By the repository's own list, as any folder can claim to be one."""
     try:
-        git = _git_folder(folder).resolve()
+        git = git_folder(folder).resolve()
         listed = (git / _first_line(git / "gitdir")).resolve().parent
-        ours = git.parent == _git_folder(project).resolve() / "worktrees"
+        ours = git.parent == git_folder(project).resolve() / "worktrees"
     except (OSError, StopIteration, ValueError):
         return False
     return ours and Path(folder).is_relative_to(listed)
 
 
+def is_set_up(folder: str) -> bool:
+    try:
+        return not marker_in(git_folder(folder)).exists()
+    except (OSError, StopIteration, ValueError):
+        return True
+
+
 def in_main_checkout(folder: str) -> str:
     """The same place in the checkout that its worktree was cut from, or the folder itself."""
     try:
-        git = _git_folder(folder).resolve()
+        git = git_folder(folder).resolve()
         root, common = Path(_first_line(git / "gitdir")).parent, git.parents[1]
         main = common.parent if common.name == ".git" else common
         return str(main / Path(folder).relative_to((git / root).resolve()))
@@ -43,7 +51,7 @@ def root_of(folder: str) -> str:
 def branch_of(folder: str) -> str | None:
     """Its name, or the commit's short id if none is checked out."""
     try:
-        head = _first_line(_git_folder(folder) / "HEAD")
+        head = _first_line(git_folder(folder) / "HEAD")
     except (OSError, StopIteration, ValueError):
         return None
     return one_line(head.removeprefix("ref: refs/heads/") if head.startswith("ref:") else head[:7])

@@ -1,0 +1,158 @@
+"""Commands that take a branch from review to merged, and clear up after it."""
+
+import re
+import sys
+from collections.abc import Iterator
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from flockdeck.cli.calls import BranchName, Json, RequestId, call, indented, pane_names, show, table
+from flockdeck.cli.syntax import Commands
+from flockdeck.client.errors import Failure, warn
+from flockdeck.client.text import as_lines, one_line, without_escapes
+from flockdeck.protocol import changes as ops
+from flockdeck.protocol.worktrees import (
+    UNDER_WAY,
+    Cleanup,
+    Land,
+    LandDrop,
+    Landing,
+    LandList,
+    LandWait,
+)
+
+app = Commands()
+
+
+@app.add("changes")
+def changes(
+    pane: Annotated[
+        str | None,
+        Argument(metavar="[PANE]", help="By default, this checkout.", autocompletion=pane_names),
+    ] = None,
+    branch: BranchName = None,
+    diff: Annotated[bool, Option("--diff", help="With each file's patch.")] = False,
+    comment: Annotated[
+        list[str] | None,
+        Option(metavar="FILE:LINE:TEXT", help="All go to its agent as one message."),
+    ] = None,
+    commit: Annotated[str | None, Option(metavar="MESSAGE", help="Commit all of it.")] = None,
+    push: Annotated[bool, Option("--push", help="Push the branch.")] = False,
+    pr: Annotated[bool, Option("--pr", help="Push, and open a pull request.")] = False,
+    title: Annotated[str, Option(metavar="TEXT", help="The request's.")] = "",
+    body: Annotated[str, Option(metavar="TEXT", help="The request's.")] = "",
+    request_id: RequestId = None,
+    as_json: Json = False,
+) -> None:
+    """Show what a branch has changed, committed or not; or comment on it, commit it, push it."""
+    done: dict[str, object] = {}
+    if (title or body) and not pr:
+        raise Failure("usage", "--title and --body go with --pr")
+    if comment:
+        comments = list(map(_comment, comment))
+        done["sent to"] = call(
+            ops.ChangesComment(pane=pane, branch=branch, comments=comments), request_id
+        )
+    if commit is not None:
+        done["committed"] = call(
+            ops.ChangesCommit(pane=pane, branch=branch, message=commit), request_id
+        )
+    if pr:
+        done["request"] = call(
+            ops.ChangesPropose(pane=pane, branch=branch, title=title, body=body), request_id
+        )
+    elif push:
+        done["pushed to"] = call(ops.ChangesPush(pane=pane, branch=branch))
+    if done:
+        lines = (f"{what} {', '.join(v) if isinstance(v, list) else v}" for what, v in done.items())
+        return show(
+            as_json, {what.replace(" ", "_"): v for what, v in done.items()}, map(one_line, lines)
+        )
+    found = call(ops.ChangesShow(pane=pane, branch=branch, patches=diff))
+    return show(as_json, found, _patches(found) if diff else _summary(found))
+
+
+def _comment(text: str) -> ops.Comment:
+    if not (found := re.fullmatch(r"(.+?):([0-9]{1,9})[: ]\s*(.+)", text, re.DOTALL)):
+        raise Failure("usage", "write a comment like `src/app.py:12: this leaks`")
+    return ops.Comment(path=found[1], line=int(found[2]), text=found[3])
+
+
+def _summary(found: ops.Changes) -> Iterator[str]:
+    against = f"{found.target or 'its last commit'} at {found.base[:7]}"
+    yield one_line(f"{found.branch}: {len(found.files) or 'no'} changed, against {against}")
+    yield from table((f.state, f.size, f.title, "uncommitted" * f.uncommitted) for f in found.files)
+    yield from map(one_line, found.warnings)
+
+
+def _patches(found: ops.Changes) -> Iterator[str]:
+    colors = {"+": "32", "-": "31", "@": "36", "d": "1"} if sys.stdout.isatty() else {}
+    for warning in found.warnings:
+        warn(warning)
+    for file in found.files:
+        patch = file.patch or f"diff of {one_line(file.path)}: too large to show"
+        for line in as_lines(patch.removesuffix("\n")).split("\n"):
+            yield f"\x1b[{colors[line[:1]]}m{line}\x1b[m" if line[:1] in colors else line
+
+
+@app.add("conflicts")
+def conflicts(as_json: Json = False) -> None:
+    """List the branches that would collide, uncommitted work included."""
+    found = call(ops.ConflictList())
+    rows = [(" and ".join(one.branches), ", ".join(one.paths)) for one in found]
+    show(as_json, found, table(rows) or ["No branches would collide."])
+
+
+@app.add("land")
+def land(
+    branches: Annotated[list[str] | None, Argument(metavar="BRANCH...")] = None,
+    into: Annotated[str | None, Option(metavar="BRANCH", help="Not the usual target.")] = None,
+    wait: Annotated[bool, Option("--wait/--no-wait", help="For the results.")] = True,
+    drop: Annotated[bool, Option("--drop", help="Take them out of the queue.")] = False,
+    request_id: RequestId = None,
+    as_json: Json = False,
+) -> None:
+    """Merge branches in turn, each only if the checks pass on the merged tree.
+
+    With none, it shows the queue.
+    """
+    if not branches or drop:
+        found = [call(LandDrop(branch=name)) for name in branches] if branches else call(LandList())
+        return show(as_json, found, [_said(one) for one in found] or ["Nothing has been queued."])
+    found = []
+    for landing in call(Land(branches=branches, into=into), request_id):
+        if landing.edits_checks:
+            warn(f"{landing.branch} edits the checks: {', '.join(landing.edits_checks)}")
+        while wait and landing.state in UNDER_WAY:
+            if sys.stderr.isatty():
+                warn(f"{landing.branch}: {landing.state}")
+            landing = call(LandWait(id=landing.id, state=landing.state))
+        found.append(landing)
+        if not as_json:
+            output = indented(without_escapes(landing.output)) if landing.output else []
+            print(_said(landing), *output, sep="\n", flush=True)
+    show(as_json, found)
+    raise Exit(int(any(one.state not in ("landed", *UNDER_WAY) for one in found)))
+
+
+def _said(landing: Landing) -> str:
+    how = {
+        "landed": f"landed on {landing.target} as {(landing.commit or '')[:7]}",
+        "asking": "the user has been asked; mail will say how it went",
+        "waiting": "waits for an answer in `flockdeck questions`",
+    }.get(landing.state, landing.state)
+    return one_line(": ".join(filter(None, (landing.branch, how, landing.reason))))
+
+
+@app.add("cleanup")
+def cleanup(
+    apply: Annotated[bool, Option("--apply", help="Remove them.")] = False, as_json: Json = False
+) -> None:
+    """List the worktrees that can go and those that stay, each with the reason."""
+    found = call(Cleanup(apply=apply))
+    rows = [("removed" if one.removed else one.action, one.branch, one.reason) for one in found]
+    lines = table(rows) or ["There are no worktrees."]
+    if not apply and any(one.action == "remove" for one in found):
+        lines.append("Nothing has been removed; `flockdeck cleanup --apply` does that.")
+    show(as_json, found, lines)

@@ -1,0 +1,85 @@
+"""`flockdeck worktree ...`"""
+
+import os
+import time
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from flockdeck.cli.calls import Json, RequestId, call, show, table
+from flockdeck.cli.syntax import Commands
+from flockdeck.client import setup
+from flockdeck.client.errors import Failure, warn
+from flockdeck.client.text import one_line
+from flockdeck.git.branch import git_folder
+from flockdeck.protocol import worktrees as ops
+
+app = Commands(name="worktree", help="Make, list, remove and restore checkouts of branches.")
+
+Branch = Annotated[str, Argument(metavar="BRANCH")]
+
+
+@app.add("list")
+def list_worktrees(as_json: Json = False) -> None:
+    """List the repository's checkouts."""
+    found = call(ops.WorktreeList())
+    rows = [
+        (one.label, one.checks, one.port, len(one.panes), one.path, "; ".join(one.remarks))
+        for one in found
+    ]
+    show(as_json, found, table([("BRANCH", "CHECKS", "PORT", "PANES", "FOLDER", ""), *rows]))
+
+
+@app.add("new")
+def new(branch: Branch, request_id: RequestId = None, as_json: Json = False) -> None:
+    """Make a checkout of a branch, new or old, run the project's set-up, and print its path."""
+    made = call(ops.WorktreeNew(branch=branch), request_id)
+    for note in made.notes:
+        warn(note)
+    place = git_folder(made.path), made.setup_folder
+    if made.setup and (status := setup.run(*place, made.setup, {**os.environ, **made.env})):
+        message = f"the set-up of {made.path} failed with status {status}; run this again to retry"
+        raise Failure("spawn_failed", message, {"path": made.path, "exit_code": status})
+    data = made.model_dump(include={"branch", "path", "is_new"})
+    port = int(made.env["PORT"]) if made.env else None
+    show(as_json, data | {"port": port}, [one_line(made.path)])
+
+
+@app.add("remove")
+def remove(
+    branch: Branch,
+    force: Annotated[
+        bool, Option("--force", help="Even if it holds work, which is saved.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Remove a checkout that flockdeck made, if nothing would be lost."""
+    name = os.path.realpath(branch) if branch.startswith((".", "/")) else branch
+    done = call(ops.WorktreeRemove(branch=name, force=force))
+    lines = [f"removed {done.path}; {done.reason}"]
+    lines += [f"`flockdeck worktree restore {done.branch}` brings it back"] * force
+    show(as_json, done, map(one_line, lines))
+
+
+@app.add("restore")
+def restore(
+    branch: Annotated[str | None, Argument(metavar="[BRANCH]", help="Or an id.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Bring a removed checkout back as it was, or list those that can be."""
+    if branch is not None:
+        done = call(ops.WorktreeRestore(branch=branch))
+        return show(as_json, done, [one_line(done.path)])
+    found = call(ops.WorktreeSaved())
+    rows = [
+        (
+            one.id,
+            one.branch,
+            time.strftime("%F %R", time.localtime(one.time)),
+            Path(one.path).name,
+            "holds work" * one.holds_work,
+        )
+        for one in found
+    ]
+    return show(as_json, found, table(rows) or ["No removed worktree is saved."])

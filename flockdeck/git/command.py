@@ -1,0 +1,92 @@
+"""Running git."""
+
+import os
+import subprocess
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from flockdeck.client.errors import Failure
+from flockdeck.client.text import one_line
+
+PATIENCE_SECONDS = 600
+
+
+class Git:
+    def __init__(self, folder: str, env: Mapping[str, str], *, gentle: bool = False) -> None:
+        self.folder, self._gentle = folder, gentle
+        # With one of these inherited, every folder would be the same repository.
+        aimed = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+        self.env = {name: value for name, value in env.items() if name not in aimed}
+        self.env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+
+    def at(self, folder: str | Path) -> "Git":
+        return Git(str(folder), self.env, gentle=self._gentle)
+
+    def given(self, **variables: str) -> "Git":
+        other = self.at(self.folder)
+        other.env = self.env | variables
+        return other
+
+    def run(self, *arguments: str, input: str = "") -> str:
+        return self.attempt(*arguments, input=input, statuses=(0,))[1]
+
+    def ask(self, *arguments: str) -> str:
+        """For what may have no answer, as outside a repository."""
+        try:
+            return self.run(*arguments)
+        except Failure:
+            return ""
+
+    def fields(self, *arguments: str, input: str = "") -> list[str]:
+        """For a command that was given `-z`."""
+        return self.attempt(*arguments, input=input)[1].split("\0")[:-1]
+
+    def attempt(
+        self, *arguments: str, input: str = "", statuses: tuple[int, ...] = (0, 1)
+    ) -> tuple[bool, str]:
+        """For a command that says no by exiting with 1: whether it said yes, and its output."""
+        command = ["git", "-C", self.folder, "-c", "core.quotePath=false", *arguments]
+        name = next(word for word in arguments if word[0] != "-" and "=" not in word)
+        try:
+            # Not a pipe: if the deck died, a warning would kill git half way through a change.
+            with TemporaryFile() as errors:
+                done = subprocess.run(
+                    ["nice", *command] if self._gentle else command,
+                    env=self.env,
+                    input=os.fsencode(input),
+                    stdout=subprocess.PIPE,
+                    stderr=errors,
+                    timeout=PATIENCE_SECONDS,
+                    start_new_session=True,
+                )
+                errors.seek(max(0, errors.seek(0, os.SEEK_END) - 500))
+                said = errors.read() or done.stdout[-500:]
+        except OSError as error:
+            raise Failure("git", f"cannot run git: {error.strerror}") from None
+        except subprocess.TimeoutExpired:
+            raise Failure("git", f"git {name} did not end in time") from None
+        if done.returncode not in statuses:
+            raise Failure("git", f"git {name} failed: {one_line(said.decode(errors='replace'))}")
+        return not done.returncode, os.fsdecode(done.stdout).removesuffix("\n")
+
+    def commit_of(self, name: str) -> str:
+        """Empty if there is none."""
+        return self.ask(
+            "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"
+        )
+
+
+def nul_ended(paths: Iterable[str]) -> str:
+    return "".join(f"{path}\0" for path in paths)
+
+
+def readable(text: str) -> str:
+    """Git's output keeps bytes that are not UTF-8, so that paths work. JSON cannot hold them."""
+    return os.fsencode(text).decode(errors="replace")
+
+
+def some(names: Iterable[str], count: int = 5) -> str:
+    names = list(names)
+    more = f" and {len(names) - count} more" if len(names) > count else ""
+    return one_line(readable(", ".join(names[:count]))) + more

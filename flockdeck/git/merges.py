@@ -1,0 +1,80 @@
+"""Merging without a checkout, and telling whether a branch has been merged."""
+
+from typing import NamedTuple
+
+from flockdeck.client.errors import Failure
+from flockdeck.git.command import Git
+from flockdeck.git.repository import Repository
+from flockdeck.git.snapshots import Snapshot, seeing
+
+
+class Merge(NamedTuple):
+    is_clean: bool
+    tree: str
+    #: Those in conflict.
+    paths: list[str]
+
+
+def merge(git: Git, ours: str, theirs: str) -> Merge:
+    flags = ("--write-tree", "--name-only", "--no-messages", "-z")
+    try:
+        is_clean, output = git.attempt("merge-tree", *flags, ours, theirs)
+    except Failure as failure:
+        if "usage:" in failure.message or "unknown rev --write-tree" in failure.message:
+            raise Failure("git", "this needs git 2.38 or later; upgrade git") from None
+        raise
+    tree, *paths = output.split("\0")
+    return Merge(is_clean, tree, list(filter(None, paths)))
+
+
+def is_ancestor(git: Git, older: str, newer: str) -> bool:
+    return git.attempt("merge-base", "--is-ancestor", older, newer)[0]
+
+
+def distance(git: Git, commit: str, other: str) -> tuple[int, int]:
+    """How many commits it is ahead, and behind."""
+    ahead, behind = git.run("rev-list", "--left-right", "--count", f"{commit}...{other}").split()
+    return int(ahead), int(behind)
+
+
+def between(git: Git, old: str, new: str) -> list[str]:
+    return git.fields("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new)
+
+
+def make_commit(git: Git, tree: str, message: str, *parents: str) -> str:
+    signs = ["-S"] * (git.ask("config", "--type=bool", "commit.gpgSign") == "true")
+    flags = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
+    return as_someone(git).run("commit-tree", *signs, *flags, tree, input=f"{message}\n")
+
+
+def as_someone(git: Git) -> Git:
+    """The user, or if git does not know who that is, flockdeck."""
+    if git.ask("var", "GIT_COMMITTER_IDENT") and git.ask("var", "GIT_AUTHOR_IDENT"):
+        return git
+    us = {"NAME": "flockdeck", "EMAIL": "flockdeck@localhost"}
+    return git.given(**{f"GIT_{w}_{k}": us[k] for w in ("AUTHOR", "COMMITTER") for k in us})
+
+
+def has_landed(repository: Repository, snapshot: Snapshot, target: str | None) -> bool:
+    """Whether the target or its upstream has all this work: merged, squashed or rebased."""
+    if not target or snapshot.nested:
+        return False
+    with seeing(repository.git, snapshot) as git:
+        upstream = repository.upstreams.get(target)
+        tips = {repository.branches[target], upstream and git.commit_of(upstream)}
+        return any(_holds(git, tip, snapshot) for tip in tips if tip)
+
+
+def _holds(git: Git, tip: str, work: Snapshot) -> bool:
+    if not (base := git.ask("merge-base", tip, work.commit)):
+        return False
+    if base == work.commit:
+        return True
+    merged = merge(git, tip, work.commit)
+    if merged.is_clean and merged.tree == git.run("rev-parse", f"{tip}^{{tree}}"):
+        return True
+    # The target may have changed those lines again since. Then look for the same patch.
+    squashed = as_someone(git).run("commit-tree", "-p", base, work.tree)
+    has_merges = git.run("rev-list", "-1", "--merges", f"{base}..{work.commit}")
+    ways = [squashed] if has_merges else [squashed, work.commit]
+    return any("+" not in git.run("cherry", tip, way, base) for way in ways)

@@ -1,0 +1,115 @@
+"""A checkout as a commit, with all that is uncommitted or untracked in it.
+
+It is made with a copy of the index, so it takes none of git's locks. Unless it is to be kept, its
+objects go to a folder of its own, so the repository does not grow.
+"""
+
+import contextlib
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from flockdeck.client.errors import Failure
+from flockdeck.git.branch import git_folder
+from flockdeck.git.command import Git, nul_ended
+from flockdeck.git.repository import Made
+
+MAX_BYTES, MAX_FILES = 256 << 20, 100_000
+
+# The same files then give the same commit.
+_NOBODY = {
+    f"GIT_{who}_{what}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for what, value in (("NAME", "flockdeck"), ("EMAIL", ""), ("DATE", "@4000000000 +0000"))
+}
+
+
+@dataclass
+class Snapshot:
+    head: str
+    tree: str
+    commit: str
+    #: The tree's id; with work inside submodules, a digest of that too.
+    fingerprint: str
+    #: What differs from `head`, and the repositories among that whose work `tree` cannot hold.
+    paths: list[str] = field(default_factory=list)
+    nested: list[str] = field(default_factory=list)
+    objects: TemporaryDirectory[str] | None = None
+
+
+def status(git: Git, *, untracked: bool = True) -> list[tuple[str, str]]:
+    """Git's two letters for each path. The files that we copied in are never work to commit."""
+    flags = ("--no-renames", "--ignore-submodules=none", "-uall" if untracked else "-uno")
+    lines = git.attempt("status", "--porcelain", "-z", *flags, statuses=(0,))[1].split("\0")[:-1]
+    copied = made.copied if (made := Made.of(git.folder)) else {}
+    return [(one[:2], one[3:]) for one in lines if not (one[:2] == "??" and one[3:] in copied)]
+
+
+def of_commit(git: Git, commit: str) -> Snapshot:
+    tree = git.run("rev-parse", f"{commit}^{{tree}}")
+    return Snapshot(commit, tree, commit, tree)
+
+
+def take(git: Git, *, keep: bool = False, untracked: bool = True) -> Snapshot:
+    """`git` stands at the top of the checkout."""
+    head, entries = git.commit_of("HEAD"), status(git, untracked=untracked)
+    if head and not entries:
+        return of_commit(git, head)
+    paths = list(dict.fromkeys(path for _, path in entries))
+    _check_size(git.folder, paths)
+    inner = {
+        path: take(git.at(Path(git.folder, path)), untracked=untracked)
+        for path in paths
+        if os.path.lexists(Path(git.folder, path, ".git"))
+        and not Path(git.folder, path).is_symlink()
+    }
+    nested = [path for path, its in inner.items() if its.paths or path.endswith("/")]
+    scratch = TemporaryDirectory()
+    index = Path(scratch.name, "index")
+    with contextlib.suppress(FileNotFoundError):
+        # With its time, by which git knows the entries that it cannot trust.
+        shutil.copy2(git_folder(git.folder) / "index", index)
+    git = (git if keep else _writing_to(git, scratch.name)).given(GIT_INDEX_FILE=str(index))
+    gone = [path for state, path in entries if state[1] == "D"]
+    there = [path for state, path in entries if state[1] not in " D" and not path.endswith("/")]
+    for flags, names in ((["--force-remove"], gone), (["--add", "--remove", "--replace"], there)):
+        if names:
+            update = ("-c", "core.splitIndex=false", "update-index", *flags, "-z", "--stdin")
+            git.run(*update, input=nul_ended(names))
+    tree = git.run("write-tree")
+    index.unlink(missing_ok=True)
+    commit = git.given(**_NOBODY).run("commit-tree", tree, *(("-p", head) if head else ()))
+    whole = nul_ended([tree, *(path + inner[path].fingerprint for path in nested)])
+    fingerprint = hashlib.sha1(os.fsencode(whole)).hexdigest() if nested else tree
+    return Snapshot(head, tree, commit, fingerprint, paths, nested, None if keep else scratch)
+
+
+@contextlib.contextmanager
+def seeing(git: Git, *snapshots: Snapshot) -> Iterator[Git]:
+    """A git that can read these, and whose own objects are thrown away."""
+    with TemporaryDirectory() as scratch:
+        yield _writing_to(git, scratch, *(one.objects.name for one in snapshots if one.objects))
+
+
+def _writing_to(git: Git, scratch: str, *others: str) -> Git:
+    own = git.run("rev-parse", "--path-format=absolute", "--git-path", "objects")
+    Path(scratch, "info").mkdir()
+    Path(scratch, "info/alternates").write_bytes(os.fsencode("\n".join([own, *others, ""])))
+    return git.given(GIT_OBJECT_DIRECTORY=scratch)
+
+
+def _check_size(root: str, paths: list[str]) -> None:
+    size = 0
+    for path in paths[:MAX_FILES]:
+        with contextlib.suppress(OSError):
+            size += os.lstat(f"{root}/{path}").st_size
+    if size > MAX_BYTES or len(paths) > MAX_FILES:
+        raise Failure(
+            "too_large",
+            f"{root} has over {MAX_BYTES >> 20} MB or {MAX_FILES} files that are not committed; "
+            "commit them, or name them in .gitignore",
+        )

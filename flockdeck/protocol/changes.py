@@ -1,0 +1,116 @@
+"""Operations on what a branch has changed."""
+
+from typing import Annotated, Literal, TypeVar
+
+from pydantic import Field
+
+from flockdeck.protocol.operation import Argument, Model, Operation, at_most
+
+R = TypeVar("R")
+
+FileState = Literal["added", "modified", "deleted", "renamed"]
+MAX_COMMENTS = 100
+
+
+class ChangedFile(Model):
+    path: str
+    old_path: str | None
+    state: FileState
+    #: Lines; None in a binary file.
+    added: int | None
+    removed: int | None
+    uncommitted: bool
+    #: None unless it was asked for, or if it is too large.
+    patch: str | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self.old_path} → {self.path}" if self.old_path else self.path
+
+    @property
+    def size(self) -> str:
+        return "binary" if self.added is None else f"+{self.added} -{self.removed}"
+
+
+class Changes(Model):
+    branch: str
+    path: str | None
+    target: str | None
+    #: What they are measured from, and the fingerprint of what they lead to.
+    base: str
+    tree: str
+    files: list[ChangedFile]
+    #: Those of the files that decide what the checks do.
+    edits_checks: list[str]
+    #: Repositories inside it whose uncommitted work is not shown.
+    nested: list[str]
+
+    @property
+    def warnings(self) -> list[str]:
+        said = {
+            "It edits the checks": self.edits_checks,
+            "Work inside these is not shown": self.nested,
+        }
+        return [f"{what}: {', '.join(paths)}" for what, paths in said.items() if paths]
+
+
+class Comment(Model):
+    path: Argument
+    line: int = Field(ge=1)
+    #: The line is one that was removed, and is counted in the old file.
+    removed: bool = False
+    #: What the line holds, by which it is found once it has moved.
+    code: Annotated[str, Field(max_length=500)] = ""
+    text: Annotated[str, at_most(4 << 10)]
+
+
+class Conflict(Model):
+    branches: list[str]
+    paths: list[str]
+
+
+class OnBranch(Operation[R]):
+    """With neither a pane nor a branch, it is for the checkout that the caller is in."""
+
+    pane: str | None = None
+    branch: Argument | None = None
+
+
+class ChangesShow(OnBranch[Changes]):
+    """List what a pane's or a branch's checkout has changed, committed or not; by default yours."""
+
+    op = "changes.show"
+    open_to_agents = repeatable = True
+    patches: bool = False
+
+
+class ChangesComment(OnBranch[list[str]]):
+    """Send them to the agent that owns the branch, as one message. Returns who got it."""
+
+    op = "changes.comment"
+    atomic = True
+    comments: list[Comment] = Field(min_length=1, max_length=MAX_COMMENTS)
+
+
+class ChangesCommit(OnBranch[str]):
+    op = "changes.commit"
+    message: Annotated[str, at_most(64 << 10)]
+
+
+class ChangesPush(OnBranch[str]):
+    op = "changes.push"
+
+
+class ChangesPropose(OnBranch[str]):
+    """Push it and open a pull request. Returns its address."""
+
+    op = "changes.propose"
+    title: Argument = ""
+    body: Argument = ""
+
+
+class ConflictList(Operation[list[Conflict]]):
+    """List the branches that would collide if both were merged, uncommitted work included."""
+
+    op = "conflict.list"
+    open_to_agents = repeatable = True

@@ -1,0 +1,98 @@
+"""Writing to the agents that own a branch: the user's comments, and warnings of collisions."""
+
+import contextlib
+
+from flockdeck.agents.roles import JUDGES, MANAGER
+from flockdeck.client.errors import Failure
+from flockdeck.client.text import as_lines, one_line
+from flockdeck.git.command import some
+from flockdeck.protocol.changes import ChangesComment, Comment
+from flockdeck.protocol.events import Event
+from flockdeck.protocol.registry import Caller, handler
+from flockdeck.team.board import Board
+from flockdeck.team.ledger import Ledger
+from flockdeck.team.records import Letter
+from flockdeck.team.roster import USER, Roster
+from flockdeck.work.places import main_of
+from flockdeck.work.wiring import Work
+from flockdeck.workspace.pane import Pane
+
+
+def working_on(board: Board, branch: str) -> list[Pane]:
+    """The agents that have a task on it; else those in its checkout, reviewers last."""
+    main = main_of(board.project)
+    agents = [p for p in board.roster.workspace.panes.values() if p.is_agent and p.running]
+    having = {
+        t.owner_pane for t in board.tasks.values() if t.branch == branch and t.state != "cancelled"
+    }
+    there = [pane for pane in agents if pane.branch == branch and main_of(pane.cwd) == main]
+    makers = [pane for pane in there if pane.record.role not in (*JUDGES, MANAGER)]
+    return [pane for pane in agents if pane.id in having] or makers or there
+
+
+def owners(board: Board, branch: str) -> list[Pane]:
+    return working_on(board, branch) or board.roster.live(board.project, MANAGER)
+
+
+class Owners:
+    def __init__(self, ledger: Ledger, roster: Roster, work: Work) -> None:
+        self._ledger, self._roster, self._work = ledger, roster, work
+        ledger.workspace.bus.listeners.add(self._on_event)
+
+    @handler
+    async def comment(self, caller: Caller, request: ChangesComment) -> list[str]:
+        place = await self._work.places.of(caller, request)
+        async with self._ledger.change(caller) as change:
+            panes = owners(Board(self._ledger, self._roster, place.project), place.name)
+            if request.pane:
+                named = [
+                    p
+                    for p in self._roster.panes(place.project)
+                    if request.pane in (p.id, p.record.name)
+                ]
+                panes = [pane for pane in named if pane.is_agent and pane.running] or panes
+            if not panes:
+                message = f"no agent works on {place.name}; start one there, and send them again"
+                raise Failure("not_found", message)
+            text = "\n\n".join([f"Review of {place.name}:", *map(_written, request.comments)])
+            for pane in panes:
+                change.post(pane, Letter(kind="user", from_name=USER, text=text, seen=True))
+            return change.gives([pane.record.name for pane in panes])
+
+    def _on_event(self, event: Event) -> None:
+        if event.type == "work.surveyed":
+            self._ledger.workspace.background(self._warn(event.project or ""))
+
+    async def _warn(self, project: str) -> None:
+        """Each agent hears of a collision once, for as long as it lasts."""
+        with contextlib.suppress(Failure):
+            async with self._ledger.change() as change:
+                if not (found := self._work.survey.latest.get(main := main_of(project))):
+                    return
+                board = Board(self._ledger, self._roster, project)
+                before: list[str] = self._ledger.facts.get(f"warned {main}", [])
+                # Of a checkout that was not read this time, nothing new is known.
+                read = {one.place.name for one in found.each.values() if not one.problem}
+                unread = found.repository.branches.keys() - read
+                now = [key for key in before if unread & {*key.split(" ")[1:]}]
+                for conflict in found.collisions.values():
+                    for own, other in (conflict.branches, conflict.branches[::-1]):
+                        for pane in working_on(board, own):
+                            now.append(key := f"{pane.id} {own} {other}")
+                            if key not in before and pane.record.role != MANAGER:
+                                change.notify(pane, _warning(board, own, other, conflict.paths))
+                if set(now) != set(before):
+                    change.facts[f"warned {main}"] = sorted(set(now))
+
+
+def _warning(board: Board, own: str, other: str, paths: list[str]) -> str:
+    text = f"Your work on {own} would conflict with {other}, in {some(paths, 10)}."
+    if names := ", ".join(pane.record.name for pane in working_on(board, other)):
+        return f"{text} Agree with {names} on who changes what."
+    return f"{text} Keep your change there small, or merge {other} if it is the one you land on."
+
+
+def _written(comment: Comment) -> str:
+    place = f"{one_line(comment.path)}:{comment.line}{' (a removed line)' * comment.removed}"
+    code = f"\n> {one_line(comment.code)}" if comment.code.strip() else ""
+    return f"{place}{code}\n{as_lines(comment.text.strip())}"

@@ -1,0 +1,203 @@
+"""A task is done when a check says so: the gate, checks during review, and how landings end."""
+
+import asyncio
+import contextlib
+import shlex
+from collections.abc import AsyncIterator
+
+from flockdeck.client.errors import Failure
+from flockdeck.client.text import without_escapes
+from flockdeck.git import merges
+from flockdeck.git.command import some
+from flockdeck.protocol.checks import Ran
+from flockdeck.protocol.events import Event
+from flockdeck.protocol.registry import Caller
+from flockdeck.protocol.worktrees import Landing
+from flockdeck.team.board import Board
+from flockdeck.team.edit import Edit
+from flockdeck.team.ledger import Ledger
+from flockdeck.team.owners import owners
+from flockdeck.team.records import Task
+from flockdeck.team.roster import Roster
+from flockdeck.team.task_news import tell_freed
+from flockdeck.work.places import Place
+from flockdeck.work.wiring import Work
+
+#: How often a task goes back for a failing check before it is left to the user.
+MAX_FIXES = 4
+
+
+class Proving:
+    def __init__(self, ledger: Ledger, roster: Roster, work: Work) -> None:
+        self._ledger, self._roster, self._work = ledger, roster, work
+        self.workspace = ledger.workspace
+        #: By board and id: the tasks being checked, and whether to look again afterwards.
+        self._checking: dict[tuple[str, str], bool] = {}
+        work.landings.on_settled = self._on_settled
+        self.workspace.bus.listeners.add(self._on_event)
+
+    @contextlib.asynccontextmanager
+    async def _edit(self, project: str) -> AsyncIterator[Edit]:
+        async with self._ledger.change() as change:
+            yield Edit(change, Board(self._ledger, self._roster, project), None, is_ours=True)
+
+    async def _place(self, project: str, task: Task) -> Place | None:
+        """None if its branch does not exist, or has nowhere to land."""
+        if not task.branch:
+            return None
+        try:
+            place = await self._work.places.of_branch(project, task.branch)
+        except Failure as failure:
+            if failure.code == "not_found" or "not in a git repository" in failure.message:
+                return None
+            raise
+        return place if place.target else None
+
+    # The gate
+
+    async def may_finish(self, project: str, task: Task, is_user: bool) -> bool:
+        """Refuses an agent that has no proof. Returns whether the task still has to land."""
+        config, problem = self._work.trust.usable(project)
+        if not ((config.checks or problem) and (place := await self._place(project, task))):
+            return False
+        if problem:
+            if await self._has_landed(place):
+                return False
+            if is_user:
+                return True
+        proof = await self._work.checks.proof(place)
+        lacking = [check for check in proof.checks if check.required and check.result != "pass"]
+        if lacking and not (is_user or proof.has_landed):
+            found = ", ".join(f"{c.name}: {'running' if c.running else c.result}" for c in lacking)
+            raise Failure(
+                "unverified",
+                f"{task.id} is not done until the checks pass on {place.name} as it is now "
+                f"({found}); run `flockdeck verify --branch {shlex.quote(place.name)}`",
+                {"checks": {check.name: check.result for check in lacking}},
+            )
+        return not proof.has_landed
+
+    async def _has_landed(self, place: Place) -> bool:
+        try:
+            work = await asyncio.to_thread(place.snapshot)
+        except Failure:
+            return False
+        return await asyncio.to_thread(merges.has_landed, place.repository, work, place.target)
+
+    async def notice_merges(self, project: str) -> None:
+        """A branch may also be merged by hand, or by a pull request."""
+        for task in [
+            t for t in Board(self._ledger, self._roster, project).tasks.values() if t.unlanded
+        ]:
+            if not (place := await self._place(project, task)) or await self._has_landed(place):
+                async with self._edit(project) as edit:
+                    if (now := edit.board.tasks.get(task.id)) and now.unlanded:
+                        tell_freed(edit.change, edit.board, now := now.but(unlanded=False))
+                        edit.change.put(now)
+
+    # Checks on what is in review
+
+    def _on_event(self, event: Event) -> None:
+        project = event.project or ""
+        if event.type == "work.surveyed":
+            self.workspace.background(self._quietly_notice(project))
+        elif event.type in ("pane.finished", "project.trusted"):
+            self.review(project, pane=event.pane)
+
+    async def _quietly_notice(self, project: str) -> None:
+        with contextlib.suppress(Failure):
+            await self.notice_merges(project)
+
+    def review(self, project: str, only: str | None = None, pane: str | None = None) -> None:
+        with contextlib.suppress(Failure):
+            board = Board(self._ledger, self._roster, project)
+            tasks = [board.task(only)] if only else board.tasks.values()
+            for task in tasks:
+                if task.state == "in-review" and task.branch and pane in (None, task.author):
+                    is_new = (key := (board.name, task.id)) not in self._checking
+                    self._checking[key] = True
+                    if is_new:
+                        self.workspace.background(self._keep_checking(project, key))
+
+    async def _keep_checking(self, project: str, key: tuple[str, str]) -> None:
+        try:
+            while self._checking[key]:
+                self._checking[key] = False
+                with contextlib.suppress(Failure):  # the gate will say why
+                    await self._check(
+                        project, Board(self._ledger, self._roster, project).task(key[1])
+                    )
+        finally:
+            del self._checking[key]
+
+    async def _check(self, project: str, task: Task) -> None:
+        checks = self._work.checks
+        if task.state != "in-review" or not self._work.trust.config(project).checks:
+            return
+        if not (place := await self._place(project, task)) or not place.checkout:
+            return
+        proof, author = await checks.proof(place), self.workspace.panes.get(task.author or "")
+        due = [c.name for c in proof.checks if c.required and c.result != "pass"]
+        if proof.has_landed or not due:
+            return
+        for name in due:
+            ran = await checks.run(Caller(False, task.author, project, confined=True), place, name)
+            if ran.result == "unstable" and author and author.status in ("working", "waiting"):
+                return  # it is still editing; the end of its turn brings another look
+            if ran.result != "pass":
+                break
+        async with self._edit(project) as edit:
+            if (now := edit.board.task(task.id)).state == "in-review":
+                self._conclude(edit, now, ran, proof.edits_checks)
+
+    def _conclude(self, edit: Edit, task: Task, ran: Ran, edited: list[str]) -> None:
+        flag = f"\nThe branch edits the checks: {some(edited)}." * bool(edited)
+        tree = f"tree {(ran.tree or 'unknown')[:12]}"
+        if ran.result == "pass":
+            edit.save(task.but(failures=0), f"The checks pass on {tree}.{flag}", tell=bool(edited))
+            return
+        what = f"The check {ran.name} (`{shlex.join(ran.command)}`) did not pass on {tree}"
+        note = f"{what}: {ran.reason}.{flag}\nIts log is {ran.log}, and ends:\n{_end(ran.output)}"
+        if task.failures >= MAX_FIXES:
+            edit.save(task.but(state="blocked", failures=0), f"After {MAX_FIXES} fixes: {note}")
+            self.workspace.bus.notice(f"{task.id} is blocked, as its checks still fail", ran.name)
+            return
+        edit.save(task.but(state="in-progress", failures=task.failures + 1), note, tell=False)
+        for pane in edit.board.with_part("judge", task):
+            edit.change.notify(pane, f"task {task.id} left review, as a check failed", quiet=True)
+        for pane in edit.board.with_part("owner", task) or edit.board.with_part("manager", task):
+            edit.change.notify(
+                pane,
+                f"task {task.id} is back in progress; fix this, then move it to in-review. {note}",
+            )
+
+    # Landings
+
+    async def _on_settled(self, landing: Landing) -> None:
+        route = f"{landing.branch} on {landing.target}"
+        text = f"{landing.branch} did not land on {landing.target}: {landing.reason}."
+        if landing.state == "landed":
+            text = f"Landed {route}, as {(landing.commit or '')[:7]}: {landing.reason}."
+        self.workspace.bus.notice("Landing", text)
+        is_unfit = landing.state in ("conflict", "failed")
+        if is_unfit:
+            text += f" Merge {landing.target} into {landing.branch}, and fix it there."
+            text += f"\n{_end(landing.output)}" * bool(landing.output)
+        async with self._edit(landing.project) as edit:
+            for task in [t for t in edit.board.tasks.values() if t.branch == landing.branch]:
+                is_handed_in = task.state == "in-review" or task.unlanded
+                if is_handed_in and is_unfit:
+                    edit.save(task.but(state="in-progress", unlanded=False), text, tell=False)
+                elif task.unlanded and landing.state == "landed":
+                    tell_freed(edit.change, edit.board, task := task.but(unlanded=False))
+                    edit.save(task, text, tell=False)
+                elif is_handed_in and landing.state == "landed":
+                    edit.save(task.but(state="done"), text)
+            asker = self.workspace.panes.get(landing.by or "")
+            told = owners(edit.board, landing.branch) if is_unfit else []
+            for pane in dict.fromkeys([*told, *filter(None, [asker])]):
+                edit.change.notify(pane, text)
+
+
+def _end(output: str) -> str:
+    return without_escapes(output)[-2500:]

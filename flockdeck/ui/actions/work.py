@@ -1,0 +1,34 @@
+"""Actions on branches."""
+
+from typing import TYPE_CHECKING
+
+from flockdeck.protocol.changes import ChangesShow
+from flockdeck.ui import shipping
+from flockdeck.ui.actions.table import action
+from flockdeck.ui.changes import show_changes
+from flockdeck.ui.worktrees import WorktreesScreen
+
+if TYPE_CHECKING:
+    from flockdeck.ui.window import Window
+
+
+@action("changes", "Branches", "Changes: review, commit, push")
+def changes(window: "Window") -> None:
+    show_changes(window, ChangesShow(pane=window.focused().id))
+
+
+@action("worktrees", "Branches", "Worktrees and landings")
+def worktrees(window: "Window") -> None:
+    window.dialog = WorktreesScreen(window)
+
+
+@action("verify", "Branches", "Run the checks")
+def verify(window: "Window") -> None:
+    pane = window.focused()
+    shipping.press(window, "v", pane.root, pane.branch or "", lambda: None)
+
+
+@action("land", "Branches", "Land its branch")
+def land(window: "Window") -> None:
+    pane = window.focused()
+    shipping.press(window, "L", pane.root, pane.branch or "", lambda: None)

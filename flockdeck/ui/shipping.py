@@ -1,0 +1,112 @@
+"""What can be done with a branch from any screen, and the marks that say how it stands."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from flockdeck.client.text import one_line, without_escapes
+from flockdeck.protocol.changes import ChangesCommit, ChangesPropose, ChangesPush
+from flockdeck.protocol.checks import CheckRun
+from flockdeck.protocol.worktrees import Land
+from flockdeck.ui.dialogs import Confirm, Hints
+from flockdeck.ui.lines import Line, Span
+from flockdeck.ui.team_dialogs import Sheet, ask
+
+if TYPE_CHECKING:
+    from flockdeck.ui.window import Window
+
+HINTS: Hints = (
+    ("v", "verify"),
+    ("L", "land"),
+    ("C", "commit"),
+    ("P", "push"),
+    ("R", "pull request"),
+)
+
+
+def badges(window: "Window", root: str, *, brief: bool = False) -> Line:
+    """For a header, `brief` leaves out what is usual while work goes on."""
+    work, look = window.deck.work, window.look
+    if not (state := work.survey.worktrees.get(root)):
+        return []
+    line = []
+    if state.collides_with and not (brief and state.main):
+        others = state.collides_with[0] + f" +{len(state.collides_with) - 1}" * (
+            len(state.collides_with) > 1
+        )
+        line.append(Span(f" collides with {one_line(others)} ", look.attention))
+    if state.edits_checks and brief:
+        line.append(Span(" edits checks ", look.attention))
+    if root in work.checks.running:
+        line.append(Span(" checking… ", look.working))
+    elif state.checks in ("pass", "fail", "unstable"):
+        is_good = state.checks == "pass"
+        line.append(
+            Span(
+                f" {'✓' if is_good else '✗'} {state.checks} ", look.good if is_good else look.error
+            )
+        )
+    elif state.checks and not brief:
+        line.append(Span(f" checks {state.checks} ", look.muted))
+    return line
+
+
+def press(window: "Window", key: str, where: str, name: str, then: Callable[[], None]) -> None:
+    """`where` is a checkout's path or a branch. None of this holds the window up."""
+
+    async def verify() -> None:
+        over = window.dialog
+        found = await window.call(CheckRun(branch=where))
+        window.notify(f"{name}: {', '.join(f'{ran.name} {ran.result}' for ran in found)}.")
+        if (bad := next((r for r in found if r.result != "pass"), None)) and window.dialog is over:
+            about = Span(
+                f"{bad.reason} · tree {(bad.tree or '')[:12]} · {bad.log}\n", window.look.muted
+            )
+            window.open(
+                Sheet(
+                    window,
+                    f"{bad.name}: {bad.result}",
+                    [about, Span(without_escapes(bad.output))],
+                    [],
+                )
+            )
+
+    async def land() -> None:
+        (landing,) = await window.call(Land(branches=[where]))
+        window.notify(f"{name} is queued to land on {landing.target}.")
+
+    async def commit(message: str) -> None:
+        window.notify(
+            f"Committed {(await window.call(ChangesCommit(branch=where, message=message)))[:7]}."
+        )
+        then()
+
+    async def push() -> None:
+        window.notify(f"Pushed {name} to {await window.call(ChangesPush(branch=where))}.")
+
+    async def propose(text: str) -> None:
+        title, _, body = text.strip().partition("\n")
+        address = await window.call(ChangesPropose(branch=where, title=title, body=body.strip()))
+        window.copy_mode.copy(address)
+        window.notify(address)
+
+    if key == "v":
+        window.meanwhile(verify)
+    elif key == "L":
+        state = window.deck.work.survey.worktrees.get(where)
+        target = state.target if state and state.target else "its target"
+        text = f"It is merged into {target}, with its uncommitted work, if the checks pass."
+        text += " It edits the checks." * bool(state and state.edits_checks)
+        window.open(Confirm(window, f"Land {name}?", text, partial(window.meanwhile, land)))
+    elif key == "P":
+        text = "Its commits go to the remote. What is uncommitted stays here."
+        window.open(Confirm(window, f"Push {name}?", text, partial(window.meanwhile, push)))
+    elif key == "C":
+        ask(window, f"Commit all on {name}: the message", commit, slow=True)
+    elif key == "R":
+        ask(
+            window,
+            f"Push {name} and open a request: its title, then any more lines",
+            propose,
+            slow=True,
+        )

@@ -1,0 +1,238 @@
+"""Running checks, and recording each result against the files that it was run on."""
+
+import asyncio
+import os
+import time
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+from flockdeck.client.errors import Failure
+from flockdeck.client.paths import Paths
+from flockdeck.config.files import plain
+from flockdeck.config.project import FILE
+from flockdeck.git import diffs, merges, snapshots
+from flockdeck.git.command import readable, some
+from flockdeck.git.snapshots import Snapshot
+from flockdeck.protocol import checks as ops
+from flockdeck.protocol.checks import Check, Expect, Ran, Verification
+from flockdeck.protocol.events import Event
+from flockdeck.protocol.registry import Caller, handler
+from flockdeck.work import evidence
+from flockdeck.work.evidence import Evidence
+from flockdeck.work.jobs import Ending, Jobs, tail
+from flockdeck.work.places import Place, Places, home_in
+from flockdeck.work.trust import Trust
+from flockdeck.work.worktrees import ports_of
+
+
+class Proof(NamedTuple):
+    """How a branch stands with the project's checks."""
+
+    checks: list[Check]
+    edits_checks: list[str]
+    has_landed: bool
+
+
+class Checks:
+    def __init__(self, places: Places, trust: Trust, jobs: Jobs, records: Evidence) -> None:
+        self._places, self._trust, self._jobs, self.evidence = places, trust, jobs, records
+        #: By checkout: checks share its files and ports, so they take turns; and which one runs.
+        self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.running: dict[str, str] = {}
+
+    # How it stands
+
+    def on_tree(self, place: Place, checks: dict[str, list[str]], tree: str | None) -> list[Check]:
+        """The project's checks, then the other commands that have been verified in the checkout."""
+        records, root = (
+            self.evidence.of(place.repository.common),
+            place.checkout and place.checkout.root,
+        )
+        others = {r.name: r.command for r in records[::-1] if r.path == root and not r.is_check}
+        found = []
+        for name, command in (
+            checks | {n: c for n, c in others.items() if n not in checks}
+        ).items():
+            required = name in checks
+            its = (
+                r for r in records if (r.name, r.command, r.is_check) == (name, command, required)
+            )
+            tools = evidence.environment_of(command, place.repository.git.env) if required else None
+            result, record = evidence.standing(its, root, tree, tools)
+            running = self.running.get(root or "") == name
+            found.append(
+                Check(
+                    name=name,
+                    command=command,
+                    result=result,
+                    required=required,
+                    running=running,
+                    verification=record,
+                )
+            )
+        return found
+
+    async def proof(self, place: Place) -> Proof:
+        checks = self._trust.config(place.project).checks
+
+        def read() -> tuple[str | None, list[str], bool]:
+            if not (work := _measure(place)):
+                return None, [], False
+            landed = merges.has_landed(place.repository, work, place.target)
+            return work.fingerprint, edits_checks(place, checks, work), landed
+
+        tree, edited, landed = await asyncio.to_thread(read)
+        return Proof(self.on_tree(place, checks, tree), edited, landed)
+
+    @handler
+    async def list_checks(self, caller: Caller, request: ops.CheckList) -> list[Check]:
+        proof = await self.proof(await self._places.of(caller, request))
+        return [one.model_copy(update={"edits_checks": proof.edits_checks}) for one in proof.checks]
+
+    # Running
+
+    @handler
+    async def run_checks(self, caller: Caller, request: ops.CheckRun) -> list[Ran]:
+        place = await self._places.of(caller, request)
+        checks = self._trust.config(place.project).checks
+        names = [name for name in checks if plain(name) == plain(request.name or name)]
+        if not names:
+            advice = f"its checks are {', '.join(checks)}" if checks else f"list them in {FILE}"
+            raise Failure(
+                "not_found",
+                f"the project has no check{f' {request.name!r}' * bool(request.name)}; {advice}",
+            )
+        if request.id and (len(names) > 1 or request.id in self.evidence.records):
+            raise Failure("usage", "an id has to be new, and is for one check")
+        return [await self.run(caller, place, name, request.expect, request.id) for name in names]
+
+    async def run(
+        self,
+        caller: Caller,
+        place: Place,
+        name: str,
+        expect: Expect = "pass",
+        id: str | None = None,
+    ) -> Ran:
+        config, root, id = self._trust.config(place.project), place.root, id or ops.new_id()
+        if not (command := config.checks.get(name)):
+            raise Failure("not_found", f"the project no longer has the check {name!r}")
+        async with self._turns[root]:
+            self.running[root], started = name, time.time()
+            self._announce(place)
+            try:
+                before = await asyncio.to_thread(_measure, place)
+                folder, log = home_in(root, place.project), Paths().log_of(id)
+                ending = await self._jobs.run(
+                    caller, command, folder, ports_of(root), log, config.timeout
+                )
+                about = {"id": id, "name": name, "command": command, "started": started}
+                # A failure that was asked for proves a fault, never the tree.
+                about |= {"expect": expect, "is_check": expect == "pass"}
+                record = await self._record(caller, place, before, ending, about)
+            finally:
+                del self.running[root]
+                self._announce(place)
+        return Ran(**dict(record), output=await asyncio.to_thread(tail, log))
+
+    @handler
+    async def begin(self, caller: Caller, request: ops.VerifyBegin) -> ops.Tree:
+        place = await self._places.of(caller, request)
+        config, problem = self._trust.usable(place.project)
+        work = await asyncio.to_thread(_measure, place)
+        return ops.Tree(
+            fingerprint=work.fingerprint if work else None,
+            root=place.root,
+            checks=config.checks,
+            folder=home_in(place.root, place.project),
+            env=ports_of(place.root),
+            problem=problem or None,
+        )
+
+    @handler
+    async def end(self, caller: Caller, request: ops.VerifyEnd) -> Verification:
+        if request.id in self.evidence.records:
+            return self.evidence.records[request.id]
+        place = await self._places.of(caller, request)
+        about = request.model_dump(include={"id", "name", "command", "expect", "started"})
+        before = Snapshot("", "", "", request.fingerprint) if request.fingerprint else None
+        ending = Ending(request.exit_code, request.fault)
+        return await self._record(caller, place, before, ending, about | {"is_check": False})
+
+    async def _record(
+        self,
+        caller: Caller,
+        place: Place,
+        before: Snapshot | None,
+        ending: Ending,
+        about: dict[str, Any],
+    ) -> Verification:
+        after = await asyncio.to_thread(_measure, place)
+        trees = (before.fingerprint if before else None), (after.fingerprint if after else None)
+        result = evidence.outcome(ending.exit_code, about["expect"], *trees, ending.fault)
+        reason = ending.fault or f"exit {ending.exit_code}"
+        if result == "unstable":
+            reason = _why_unstable(before, after)
+        elif about["expect"] == "fail" and not ending.fault:
+            reason += ", as expected" if result == "pass" else ", but it was expected to fail"
+        record = Verification(
+            **about,
+            result=result,
+            reason=reason,
+            exit_code=ending.exit_code,
+            repository=place.repository.common,
+            path=place.root,
+            branch=place.branch,
+            commit=(after and after.head) or None,
+            tree=trees[0],
+            tree_after=trees[1],
+            environment=evidence.environment_of(about["command"], place.repository.git.env),
+            by=None if caller.is_user else caller.pane,
+            seconds=round(time.time() - about["started"], 3),
+            log=Paths().log_of(about["id"]),
+        )
+        await self.evidence.add(record)
+        self._places.workspace.bus.announce(
+            Event(
+                type="check.finished",
+                project=place.project,
+                branch=place.branch,
+                title=record.name,
+                text=result,
+                by=record.by,
+            )
+        )
+        return record
+
+    def _announce(self, place: Place) -> None:
+        self._places.workspace.bus.announce(Event(type="work.changed", project=place.project))
+
+
+def edits_checks(place: Place, checks: dict[str, list[str]], work: Snapshot) -> list[str]:
+    if not (checks and place.target):
+        return []
+    with snapshots.seeing(place.repository.git, work) as git:
+        base = diffs.base_of(git, work, place.repository.branches[place.target])
+        changed = map(readable, merges.between(git, base, work.tree))
+    return evidence.deciding(checks, os.path.relpath(home_in("/", place.project), "/"), changed)
+
+
+def _measure(place: Place) -> Snapshot | None:
+    """None if there is too much. In a landing's checkout, new files can only be the checks' own."""
+    made = place.checkout and place.checkout.made
+    try:
+        if made and not made.branch:
+            return snapshots.take(place.git, untracked=False)
+        return place.snapshot()
+    except Failure as failure:
+        if failure.code != "too_large":
+            raise
+        return None
+
+
+def _why_unstable(before: Snapshot | None, after: Snapshot | None) -> str:
+    if not (before and after):
+        return "too much is uncommitted to take a fingerprint; commit it or ignore it"
+    moved = sorted({*before.paths} ^ {*after.paths}) if before.tree else []
+    named = f" ({some(moved)})" if moved else ""
+    return f"files changed while it ran{named}; if it writes them, name them in .gitignore"

@@ -1,0 +1,100 @@
+"""The verifications on record, and what they say about a tree."""
+
+import asyncio
+import contextlib
+import hashlib
+import os
+import shutil
+from collections.abc import Iterable, Mapping
+from pathlib import PurePath
+
+from flockdeck.config.project import FILE
+from flockdeck.protocol.checks import CheckResult, Expect, Outcome, Verification
+from flockdeck.store.documents import Documents
+
+MAX_KEPT = 2000
+
+#: The worst first.
+RESULTS: tuple[CheckResult, ...] = ("fail", "unstable", "stale", "missing", "pass")
+#: Programs that take from a file what they are to run.
+_READS = {
+    **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), ("package.json",)),
+    "make": ("Makefile", "makefile", "GNUmakefile"),
+    "just": ("justfile", "Justfile"),
+    "pytest": ("pytest.ini", "conftest.py"),
+    "tox": ("tox.ini",),
+    "nox": ("noxfile.py",),
+}
+
+
+class Evidence:
+    def __init__(self, documents: Documents) -> None:
+        self._documents = documents
+        #: The oldest first.
+        self.records: dict[str, Verification] = {}
+
+    async def load(self) -> None:
+        found = []
+        for _, _, body in await self._documents.load("verification"):
+            with contextlib.suppress(ValueError):
+                found.append(Verification.model_validate_json(body))
+        self.records = {
+            one.id: one for one in sorted(found, key=lambda one: one.started + one.seconds)
+        }
+
+    async def add(self, record: Verification) -> None:
+        old = [*self.records.values()][: max(0, len(self.records) + 1 - MAX_KEPT)]
+        gone: dict[tuple[str, str], str | None] = {("verification", one.id): None for one in old}
+        await self._documents.write(gone | {("verification", record.id): record.model_dump_json()})
+        self.records[record.id] = record
+        for one in old:
+            self.records.pop(one.id, None)
+            with contextlib.suppress(OSError):
+                await asyncio.to_thread(os.unlink, one.log)
+
+    def of(self, repository: str) -> list[Verification]:
+        """The newest first."""
+        return [one for one in reversed(self.records.values()) if one.repository == repository]
+
+
+def standing(
+    records: Iterable[Verification], path: str | None, tree: str | None, environment: str | None
+) -> tuple[CheckResult, Verification | None]:
+    """The last word on this very tree, from any checkout; else what was last seen in this one."""
+    last = None
+    for record in records:
+        is_here = record.path == path
+        if record.result == "unstable":
+            if is_here and record.tree_after == tree:
+                return "unstable", record
+        elif record.tree == tree and environment in (None, record.environment):
+            return record.result, record
+        last = last or (record if is_here else None)
+    return ("stale", last) if last else ("missing", None)
+
+
+def outcome(
+    exit_code: int, expect: Expect, before: str | None, after: str | None, fault: str
+) -> Outcome:
+    if not before or before != after:
+        return "unstable"
+    return "pass" if not fault and (exit_code == 0) == (expect == "pass") else "fail"
+
+
+def environment_of(command: list[str], env: Mapping[str, str]) -> str:
+    """A pass does not carry over to another toolchain. The tree's own scripts are in the tree."""
+    facts: tuple[object, ...] = ()
+    if "/" not in command[0] and (program := shutil.which(command[0], path=env.get("PATH"))):
+        about = os.stat(program)
+        facts = os.path.realpath(program), about.st_size, about.st_mtime_ns
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+
+
+def deciding(checks: Mapping[str, list[str]], home: str, changed: Iterable[str]) -> list[str]:
+    """Those of the changed files that decide what the checks do. `home` is relative, like them."""
+    if not checks:
+        return []
+    words = {part.strip("'\";()") for words in checks.values() for w in words for part in w.split()}
+    named = {os.path.normpath(os.path.join(home, word)) for word in (FILE, *words)}
+    read = {name for word in words for name in _READS.get(PurePath(word).name, ())}
+    return [path for path in changed if path in named or PurePath(path).name in read]

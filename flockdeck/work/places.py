@@ -1,0 +1,141 @@
+"""Which repository and checkout a caller means, and which panes are in one."""
+
+import asyncio
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from flockdeck.client.errors import Failure
+from flockdeck.config.project import FILE
+from flockdeck.git import snapshots
+from flockdeck.git.branch import in_main_checkout, root_of
+from flockdeck.git.command import Git
+from flockdeck.git.repository import Checkout, Repository
+from flockdeck.git.snapshots import Snapshot
+from flockdeck.protocol.changes import OnBranch
+from flockdeck.protocol.operation import Result
+from flockdeck.protocol.registry import Caller
+from flockdeck.workspace import reach
+from flockdeck.workspace.pane import Pane
+from flockdeck.workspace.workspace import Workspace
+
+
+class Place(NamedTuple):
+    """A branch or a checkout; mostly both."""
+
+    project: str
+    repository: Repository
+    branch: str | None
+    checkout: Checkout | None
+
+    @property
+    def name(self) -> str:
+        return self.checkout.name if self.checkout else self.branch or ""
+
+    @property
+    def target(self) -> str | None:
+        return self.repository.target_of(
+            self.name if self.name in self.repository.branches else None
+        )
+
+    @property
+    def root(self) -> str:
+        if not self.checkout:
+            advice = f"`flockdeck worktree new {self.branch}` makes one"
+            raise Failure("not_found", f"{self.branch} has no checkout; {advice}")
+        return self.checkout.root
+
+    @property
+    def git(self) -> Git:
+        return self.repository.git.at(self.root)
+
+    def snapshot(self) -> Snapshot:
+        """It waits for the disk."""
+        if self.checkout:
+            return snapshots.take(self.git)
+        return snapshots.of_commit(self.repository.git, self.repository.branches[self.name])
+
+
+def home_of(project: str) -> Path:
+    """Where its `.flockdeck` is: in the main checkout, at the project's place there or above."""
+    folder = Path(in_main_checkout(project))
+    if not os.path.exists(f"{root_of(str(folder))}/.git"):  # a bare repository has no such checkout
+        folder = Path(project)
+    root = Path(root_of(str(folder)))
+    around = (one for one in (folder, *folder.parents) if one.is_relative_to(root))
+    return next((one for one in around if (one / FILE).exists()), root)
+
+
+def home_in(root: str, project: str) -> str:
+    """The same place in another checkout. Set-up and checks run there."""
+    home = home_of(project)
+    return str(root / home.relative_to(root_of(str(home))))
+
+
+def main_of(folder: str) -> str:
+    """The same for all checkouts of one repository."""
+    return in_main_checkout(root_of(folder))
+
+
+class Places:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+
+    def git(self, folder: str, *, gentle: bool = False) -> Git:
+        return Git(folder, self.workspace.launcher.environment.shared, gentle=gentle)
+
+    async def repository(self, project: str) -> Repository:
+        return await asyncio.to_thread(Repository, self.git(project))
+
+    def project_of(self, caller: Caller) -> str:
+        """The user is taken to mean the repository that they stand in, open or not."""
+        here = caller.cwd and os.path.exists(f"{root_of(caller.cwd)}/.git") and caller.cwd
+        if caller.project and (caller.confined or not here):
+            return caller.project
+        if not here:
+            return reach.project_of(self.workspace, caller).path
+        projects = filter(None, (caller.project, *self.workspace.projects))
+        same = [project for project in projects if main_of(project) == main_of(here)]
+        same.sort(
+            key=lambda project: project != caller.project and not Path(here).is_relative_to(project)
+        )
+        return same[0] if same else here
+
+    async def of(self, caller: Caller, request: OnBranch[Result]) -> Place:
+        if request.pane and request.branch:
+            raise Failure("usage", "name a pane or a branch, not both")
+        if request.branch:
+            return await self.of_branch(self.project_of(caller), request.branch)
+        project, folder = self.project_of(caller) if not request.pane else "", caller.cwd
+        if request.pane:
+            pane = reach.find(self.workspace, caller, request.pane)
+            project, folder = pane.record.project, pane.cwd
+            project = project if main_of(project) == main_of(folder) else folder
+        repository = await self.repository(project)
+        own = self.workspace.panes.get(caller.pane or "")
+        folders = filter(None, (folder, own.cwd if own else None))
+        checkout = next(filter(None, map(repository.holding, folders)), repository.own)
+        return Place(project, repository, checkout.branch, checkout)
+
+    async def of_branch(self, project: str, name: str) -> Place:
+        """A checkout also goes by its path, or by its folder's name."""
+        repository = await self.repository(project)
+        checkout = repository.checkout_of(name := repository.spelt(name))
+        if not checkout and name not in repository.branches:
+            for one in repository.worktrees:
+                if name.rstrip("/") in (
+                    one.root,
+                    Path(one.root).name,
+                    one.made and one.made.branch,
+                ):
+                    return Place(project, repository, one.branch, one)
+        branch = checkout.branch if checkout else repository.branch(name)
+        return Place(project, repository, branch, checkout)
+
+    def panes_in(self, root: str) -> list[Pane]:
+        """Those that are there, or would start there again."""
+        return [
+            pane
+            for pane in self.workspace.panes.values()
+            if root in (pane.root, root_of(pane.record.cwd))
+        ]

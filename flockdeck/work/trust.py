@@ -1,0 +1,111 @@
+"""A repository's config and workflows run commands, so count only as the user accepted them."""
+
+import asyncio
+import contextlib
+import hashlib
+import json
+import shlex
+from pathlib import Path
+
+from flockdeck.client.errors import Failure
+from flockdeck.config.files import note_unknown
+from flockdeck.config.project import FILE, ProjectConfig, load_project
+from flockdeck.protocol import checks as ops
+from flockdeck.protocol.events import Event
+from flockdeck.protocol.registry import Caller, handler
+from flockdeck.questions.queue import Queue, new_id
+from flockdeck.store.documents import Documents
+from flockdeck.work.places import Places, home_of
+
+WORKFLOWS = ".flockdeck/workflows"
+
+
+class Trust:
+    def __init__(self, places: Places, documents: Documents, queue: Queue) -> None:
+        self._places, self._documents, self._queue = places, documents, queue
+        #: By folder: a digest of each file.
+        self._accepted: dict[str, dict[str, str]] = {}
+
+    async def load(self) -> None:
+        for _, folder, body in await self._documents.load("trust"):
+            with contextlib.suppress(ValueError):
+                self._accepted[folder] = json.loads(body)
+
+    def config(self, project: str) -> ProjectConfig:
+        """Refused, not ignored, until it is trusted: or an edit would turn the checks off."""
+        config = load_project(home := home_of(project))
+        accepted = self._accepted.get(str(home), {})
+        if config != ProjectConfig() and accepted.get(FILE) != _digest(config):
+            state = "has changed since it was trusted" if FILE in accepted else "is not trusted yet"
+            message = f"{home / FILE} {state}; the user accepts it with `flockdeck trust`"
+            raise Failure("untrusted", message, {"file": str(home / FILE)})
+        return config
+
+    def usable(self, project: str) -> tuple[ProjectConfig, str]:
+        """For what can go on without it: the config or an empty one, and then why."""
+        try:
+            return self.config(project), ""
+        except Failure as failure:
+            return ProjectConfig(), failure.message
+
+    def review(self, project: str) -> None:
+        """Have the question open while there is something to trust, and only then."""
+        home, wanted = home_of(project), None
+        with contextlib.suppress(Failure):
+            config = load_project(home)
+            wanted = new_id(f"{home} {_digest(config)}") if self.usable(project)[1] else None
+        for question in self._queue.questions:
+            if (
+                question.name == "trust"
+                and home_of(question.project) == home
+                and question.id != wanted
+            ):
+                self._queue.drop(question.id)
+        if wanted and not self._queue.get(wanted):
+            commands = {"set-up": config.setup} | {
+                f"check {n}": c for n, c in config.checks.items()
+            }
+            lines = [f"{name}: {shlex.join(words)}" for name, words in commands.items() if words]
+            lines += [f"copied: {', '.join(config.include)}"] * bool(config.include)
+            files = self._accepted.get(str(home), {}) | {FILE: _digest(config)}
+            self._queue.ask(
+                *(project, f"Trust {home / FILE}? Its commands will run as you.", "\n".join(lines)),
+                {"Trust it": lambda _: self._keep(project, files), "Not now": None},
+                id=wanted,
+                kind="setup",
+                name="trust",
+            )
+
+    @handler
+    async def trust(self, caller: Caller, request: ops.Trust) -> ops.Trusted:
+        project = self._places.project_of(caller)
+        home, config, files, notes = home_of(project), ProjectConfig(), {}, list[str]()
+        if not request.revoke:
+            config = load_project(home)
+            files = await asyncio.to_thread(_workflows, home)
+            files |= {FILE: _digest(config)} if (home / FILE).exists() else {}
+            note_unknown(config, home / FILE, notes)
+        await self._keep(project, files)
+        return ops.Trusted(
+            folder=str(home),
+            files=sorted(files),
+            setup=config.setup,
+            checks=config.checks,
+            notes=notes,
+        )
+
+    async def _keep(self, project: str, files: dict[str, str]) -> None:
+        home = str(home_of(project))
+        await self._documents.write({("trust", home): json.dumps(files) if files else None})
+        self._accepted[home] = files
+        self._places.workspace.bus.announce(Event(type="project.trusted", project=project))
+
+
+def _digest(config: ProjectConfig) -> str:
+    """Of what it says, so a new comment needs no new trust."""
+    return hashlib.sha256(config.model_dump_json(exclude_defaults=True).encode()).hexdigest()
+
+
+def _workflows(home: Path) -> dict[str, str]:
+    files = (path for path in sorted((home / WORKFLOWS).glob("*.py")) if path.is_file())
+    return {f"{WORKFLOWS}/{p.name}": hashlib.sha256(p.read_bytes()).hexdigest() for p in files}

@@ -1,0 +1,63 @@
+"""The parts that work with git, wired together."""
+
+import asyncio
+
+from flockdeck.protocol.events import Event
+from flockdeck.questions.queue import Queue
+from flockdeck.store.documents import Documents
+from flockdeck.work.attempt import Attempts
+from flockdeck.work.changes import ChangeHandlers
+from flockdeck.work.checks import Checks
+from flockdeck.work.evidence import Evidence
+from flockdeck.work.jobs import Jobs
+from flockdeck.work.landing import Landings
+from flockdeck.work.places import Places
+from flockdeck.work.survey import Survey
+from flockdeck.work.tidying import Tidying
+from flockdeck.work.trust import Trust
+from flockdeck.work.worktrees import Worktrees
+from flockdeck.workspace.workspace import Workspace
+
+
+class Work:
+    def __init__(self, workspace: Workspace, documents: Documents, queue: Queue) -> None:
+        self.places = places = Places(workspace)
+        self.trust = trust = Trust(places, documents, queue)
+        self.jobs = Jobs(workspace.launcher.environment.shared)
+        self.worktrees = worktrees = Worktrees(places, trust)
+        self.checks = checks = Checks(places, trust, self.jobs, Evidence(documents))
+        attempts = Attempts(places, trust, self.jobs, checks, worktrees)
+        self.landings = Landings(places, checks, attempts, documents, queue)
+        self.survey = Survey(places, trust, checks)
+        workspace.launcher.dress = worktrees.dress
+        #: Those with operations to serve.
+        self.features = (
+            *(trust, worktrees, checks, self.landings, self.survey),
+            *(Tidying(places, worktrees, checks, self.landings), ChangeHandlers(places, trust)),
+        )
+
+    async def load(self) -> None:
+        for part in (self.trust, self.checks.evidence, self.landings):
+            await part.load()
+
+    def resume(self) -> None:
+        """Once the last deck's panes have been taken up."""
+        self.survey.start()
+        self.landings.resume()
+        self.places.workspace.background(self._release())
+
+    async def _release(self) -> None:
+        """After a reboot, a landing waits for the panes that are to hear how it went."""
+        workspace, opened = self.places.workspace, asyncio.Event()
+
+        def listen(event: Event) -> None:
+            if event.type == "project.opened":
+                opened.set()
+
+        workspace.bus.listeners.add(listen)
+        await self.jobs.clear_up()
+        if not (workspace.run.begun or workspace.projects):
+            await opened.wait()
+        workspace.bus.listeners.discard(listen)
+        async with workspace.changing:
+            self.landings.release()
