@@ -35,18 +35,19 @@ class Scrubber:
         for folder in folders:
             values |= _env_file_values(folder)
         self._values = sorted((v for v in values if len(v) >= MIN_SECRET), key=len, reverse=True)
-        self.count = 0
+        #: Of each that it has taken out.
+        self.kinds: list[str] = []
 
     def __call__(self, text: str) -> str:
         for value in self._values:
-            self.count += text.count(value)
+            self.kinds += ["environment"] * text.count(value)
             text = text.replace(value, "[REDACTED: environment]")
         for kind, pattern in _PATTERNS.items():
             text = pattern.sub(partial(self._mark, kind=kind), text)
         return _WORD.sub(lambda w: self._mark(w, "random") if _looks_random(w[0]) else w[0], text)
 
     def _mark(self, found: re.Match[str], kind: str) -> str:
-        self.count += 1
+        self.kinds.append(kind)
         start, end = (at - found.start() for at in found.span(found.lastindex or 0))
         return f"{found[0][:start]}[REDACTED: {kind}]{found[0][end:]}"
 

@@ -26,6 +26,7 @@ def status(as_json: Json = False) -> None:
         ("panes", deck.panes),
         ("agents", agents or "none"),
         ("windows", deck.windows),
+        *((name, f"running as process {pid}") for name, pid in deck.companions.items()),
         ("socket", deck.socket),
         ("log", deck.log),
         *(("problem", problem) for problem in deck.problems),

@@ -133,7 +133,7 @@ def land(
             output = indented(without_escapes(landing.output)) if landing.output else []
             print(_said(landing), *output, sep="\n", flush=True)
     show(as_json, found)
-    raise Exit(int(any(one.state not in ("landed", *UNDER_WAY) for one in found)))
+    raise Exit(int(any(one.state != "landed" for one in found) and wait))
 
 
 def _said(landing: Landing) -> str:

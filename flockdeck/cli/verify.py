@@ -66,7 +66,7 @@ def verify(
     names: list[str | None] = [*(same[:1] or ([name] if name else tree.checks))]
     for check in names or [None]:  # with none, the deck says why
         request = ops.CheckRun(branch=branch, name=check, expect=expect, id=ops.new_id())
-        with _following(Paths().log_of(request.id or ""), output):
+        with following(Paths().log_of(request.id or ""), output):
             (record,) = call(request)
         _tell(record)
         records.append(Verification.model_validate(dict(record)))
@@ -132,7 +132,7 @@ def _copy(process: subprocess.Popen[bytes], output: IO[bytes], log: IO[bytes]) -
 
 
 @contextlib.contextmanager
-def _following(path: str, output: IO[bytes]) -> Iterator[None]:
+def following(path: str, output: IO[bytes]) -> Iterator[None]:
     """Show a log as it grows."""
     done = threading.Event()
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 Code = Literal[
     "usage",
+    "needs_input",
     "bad_request",
     "too_large",
     "unknown_operation",

@@ -32,7 +32,7 @@ def report(failure: Failure, as_json: bool = False) -> int:
         print(failure.to_json())
     else:
         warn(failure.message)
-    return 2 if failure.code == "usage" else 1
+    return 2 if failure.code in ("usage", "needs_input") else 1
 
 
 def warn(message: str) -> None:

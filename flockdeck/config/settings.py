@@ -72,6 +72,11 @@ class Notifications(Section):
     command: Command = []
 
 
+class Runs(Section):
+    #: A Postgres URL. By default, a SQLite file in the state folder.
+    database: Annotated[str, Field(pattern=r"^$|^postgres(ql)?://")] = ""
+
+
 class Settings(Section):
     keymap: Id = "default"
     theme: Id = "terminal"
@@ -88,6 +93,7 @@ class Settings(Section):
     wake: Wake = Wake()
     defaults: Defaults = Defaults()
     notify: Notifications = Notifications()
+    runs: Runs = Runs()
     agents: dict[Id, Agent] = {}
     roles: dict[Id, Role] = {}
 

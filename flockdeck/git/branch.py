@@ -48,13 +48,15 @@ def root_of(folder: str) -> str:
     return str(next(tops, folder))
 
 
-def branch_of(folder: str) -> str | None:
-    """Its name, or the commit's short id if none is checked out."""
+def branch_of(folder: str, *, named: bool = False) -> str | None:
+    """If none is checked out, the commit's short id, unless it has to be `named`."""
     try:
         head = _first_line(git_folder(folder) / "HEAD")
     except (OSError, StopIteration, ValueError):
         return None
-    return one_line(head.removeprefix("ref: refs/heads/") if head.startswith("ref:") else head[:7])
+    if head.startswith("ref:"):
+        return one_line(head.removeprefix("ref: refs/heads/"))
+    return None if named else one_line(head[:7])
 
 
 def _first_line(path: Path) -> str:

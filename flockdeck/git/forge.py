@@ -7,7 +7,7 @@ import subprocess
 from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
 from flockdeck.git import snapshots
-from flockdeck.git.command import Git, nul_ended
+from flockdeck.git.command import Git, nul_ended, some
 
 PATIENCE_SECONDS = 120
 
@@ -16,6 +16,10 @@ def commit(git: Git, message: str) -> str:
     """All that is uncommitted. Returns the commit."""
     if not (entries := snapshots.status(git)):
         raise Failure("conflict", "there is nothing to commit")
+    if unmerged := snapshots.unmerged(git):
+        raise Failure(
+            "conflict", f"resolve the conflicts in {some(unmerged)} first, and `git add` them"
+        )
     if unstaged := nul_ended(path for state, path in entries if state[1] != " "):
         from_input = ("--pathspec-from-file=-", "--pathspec-file-nul")
         git.run("--literal-pathspecs", "add", "--all", *from_input, input=unstaged)

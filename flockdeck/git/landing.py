@@ -51,7 +51,7 @@ def _with_uncommitted(repository: Repository, branch: str) -> tuple[str, str]:
     if not checkout.branch:
         raise Unfit(f"its worktree is on a detached HEAD, not on {branch}")
     git = repository.git.at(checkout.root)
-    if unmerged := [path for state, path in snapshots.status(git) if "U" in state]:
+    if unmerged := snapshots.unmerged(git):
         raise Unfit(f"its worktree has unresolved conflicts in {some(unmerged)}")
     work = snapshots.take(git, keep=True)
     if work.nested:
@@ -84,6 +84,11 @@ def move_target(repository: Repository, target: str, plan: Plan, *, again: bool 
     if now != plan.onto:
         return False
     checkout = next((one for one in repository.checkouts if one.branch == target), None)
+    for one in [checkout] if checkout else repository.checkouts:
+        if one.unfinished and (checkout or one.was_on(target)):
+            raise Failure(
+                "busy", f"a {one.unfinished} of {target} is under way in {one.root}; finish it"
+            )
     if not checkout:
         # Unlike update-ref, it refuses a branch that is being rebased or bisected.
         quietly = ("--quiet", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules")

@@ -13,7 +13,8 @@ def losses(repository: Repository, checkout: Checkout, copy: Sequence[str]) -> l
     git, target = repository.git.at(checkout.root), repository.target_of(checkout.name)
     entries = snapshots.status(git)
     kinds = {
-        "edits": [path for state, path in entries if state != "??"] + list(_hidden_edits(git)),
+        "edits": [path for state, path in entries if state != "??"]
+        + [*snapshots.hidden_edits(git)],
         "untracked files": [path for state, path in entries if state == "??"],
         "changed ignored files": list(_changed_copies(repository, checkout, copy)),
         "commits in submodules": list(_ahead(git, git.at(repository.main.root))),
@@ -25,16 +26,6 @@ def losses(repository: Repository, checkout: Checkout, copy: Sequence[str]) -> l
     if not all(merges.has_landed(repository, snapshots.of_commit(git, t), target) for t in tips):
         found.append(f"commits that are not in {target or 'another branch'}")
     return found
-
-
-def _hidden_edits(git: Git) -> Iterator[str]:
-    """To files that git has been told not to look at."""
-    for entry in git.fields("ls-files", "-z", "-v", "--stage"):
-        about, _, path = entry.partition("\t")
-        if about[0] != "H" and Path(git.folder, path).is_file():
-            blob = about.split()[2]
-            if git.ask("hash-object", "--", path) != blob:
-                yield path
 
 
 def _changed_copies(

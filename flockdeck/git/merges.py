@@ -70,11 +70,22 @@ def _holds(git: Git, tip: str, work: Snapshot) -> bool:
         return False
     if base == work.commit:
         return True
-    merged = merge(git, tip, work.commit)
-    if merged.is_clean and merged.tree == git.run("rev-parse", f"{tip}^{{tree}}"):
+    if _adds_nothing(git, tip, work):
         return True
     # The target may have changed those lines again since. Then look for the same patch.
     squashed = as_someone(git).run("commit-tree", "-p", base, work.tree)
     has_merges = git.run("rev-list", "-1", "--merges", f"{base}..{work.commit}")
     ways = [squashed] if has_merges else [squashed, work.commit]
-    return any("+" not in git.run("cherry", tip, way, base) for way in ways)
+    if all("+" in git.run("cherry", tip, way, base) for way in ways):
+        return False
+    # That ignores white space, so there has to be a commit that held the work exactly.
+    paths = between(git, base, work.tree)[:100]
+    touching = git.run(
+        "--literal-pathspecs", "rev-list", "--reverse", f"{base}..{tip}", "--", *paths
+    )
+    return any(_adds_nothing(git, commit, work) for commit in touching.split()[:500])
+
+
+def _adds_nothing(git: Git, commit: str, work: Snapshot) -> bool:
+    merged = merge(git, commit, work.commit)
+    return merged.is_clean and merged.tree == git.run("rev-parse", f"{commit}^{{tree}}")

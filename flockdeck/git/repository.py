@@ -20,6 +20,7 @@ _UNFINISHED = {
     "rebase-apply": "rebase",
     "CHERRY_PICK_HEAD": "cherry-pick",
     "REVERT_HEAD": "revert",
+    "BISECT_START": "bisect",
 }
 
 
@@ -70,6 +71,14 @@ class Checkout(NamedTuple):
     def unfinished(self) -> str | None:
         folder = git_folder(self.root)
         return next((what for file, what in _UNFINISHED.items() if (folder / file).exists()), None)
+
+    def was_on(self, branch: str) -> bool:
+        """Before the rebase or the bisect that has detached it."""
+        files = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
+        paths = (path for file in files if (path := git_folder(self.root) / file).is_file())
+        return any(
+            os.fsdecode(p.read_bytes()).strip().removeprefix("refs/heads/") == branch for p in paths
+        )
 
 
 class Repository:

@@ -56,10 +56,7 @@ def listed(repository: Repository) -> list[Saved]:
 
 def remove(repository: Repository, checkout: Checkout, copy: Sequence[str], whole: bool) -> None:
     git, root = repository.git.at(checkout.root), Path(checkout.root)
-    ignored = git.fields("ls-files", "-z", "-oi", "--exclude-standard", "--directory")
-    small = {path.rstrip("/") for path in ignored if _is_small(root / path)}
-    large = {path.rstrip("/") for path in ignored} - small
-    large -= {path for path in large if (root / path / ".git").exists()}
+    ignored, large = _ignored(git), {*left_out(git)}
     given = {
         *worktrees.included(git, repository.main.root, copy),
         *(checkout.made.copied if checkout.made else ()),
@@ -82,13 +79,29 @@ def remove(repository: Repository, checkout: Checkout, copy: Sequence[str], whol
     if os.path.lexists(root):
         raise Failure("storage", f"{root} is saved, but not all of it could be deleted")
     made, tip = checkout.made, repository.branches.get(checkout.name)
-    if made and made.made_branch and tip and checkout.branch == made.branch:
+    if made and made.made_branch and tip and not whole and checkout.branch == made.branch:
         work = snapshots.of_commit(repository.git, tip)
         if merges.has_landed(repository, work, repository.target_of(checkout.name)):
             repository.git.ask("branch", "--quiet", "-D", "--", checkout.name)
     for old in listed(repository):
         if not old.is_whole and old.time < time.time() - KEEP_SECONDS:
             _forget(repository, old)
+
+
+def _ignored(git: Git) -> list[str]:
+    return git.fields("ls-files", "-z", "-oi", "--exclude-standard", "--directory")
+
+
+def left_out(git: Git) -> list[str]:
+    """What is ignored and large, and holds no repository."""
+    paths = {name.rstrip("/"): Path(git.folder, name) for name in _ignored(git)}
+    return [
+        name
+        for name, path in paths.items()
+        if not (
+            _is_small(path) or any(".git" in (*below, *files) for _, below, files in os.walk(path))
+        )
+    ]
 
 
 def _folder(repository: Repository) -> Path:
@@ -121,11 +134,15 @@ def _hold_commits(git: Git, saved: Saved) -> None:
     git.run("update-ref", f"refs/flockdeck/saved/{saved.id}", commit)
 
 
-def _pack(repository: Repository, saved: Saved, names: list[str], left_out: set[str]) -> None:
+def _pack(repository: Repository, saved: Saved, names: list[str], large: set[str]) -> None:
     def wanted(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
-        return None if member.name.removeprefix("files/") in left_out else member
+        """Each only once, as a file that is read-only cannot be unpacked over itself."""
+        if member.name in packed or member.name.removeprefix("files/") in large:
+            return None
+        packed.add(member.name)
+        return member
 
-    folder = _folder(repository)
+    folder, packed = _folder(repository), set[str]()
     path = folder / f"{saved.id}.tar.gz"
     try:
         folder.mkdir(0o700, exist_ok=True)

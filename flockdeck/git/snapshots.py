@@ -7,6 +7,7 @@ objects go to a folder of its own, so the repository does not grow.
 import contextlib
 import hashlib
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -33,7 +34,7 @@ class Snapshot:
     head: str
     tree: str
     commit: str
-    #: The tree's id; with work inside submodules, a digest of that too.
+    #: The tree's id; with edits that a tree does not hold, a digest of those too.
     fingerprint: str
     #: What differs from `head`, and the repositories among that whose work `tree` cannot hold.
     paths: list[str] = field(default_factory=list)
@@ -49,6 +50,19 @@ def status(git: Git, *, untracked: bool = True) -> list[tuple[str, str]]:
     return [(one[:2], one[3:]) for one in lines if not (one[:2] == "??" and one[3:] in copied)]
 
 
+def unmerged(git: Git) -> list[str]:
+    return [path for state, path in status(git) if "U" in state or state in ("AA", "DD")]
+
+
+def hidden_edits(git: Git) -> dict[str, str]:
+    """Files that git has been told not to look at, and that differ: each with its blob's id."""
+    listed, found = git.run("ls-files", "-z", "-v", "--stage"), {}
+    for blob, path in re.findall(r"\0[a-zS] 100\d+ (\w+) \d\t([^\0]+)", f"\0{listed}"):
+        if Path(git.folder, path).is_file() and (now := git.ask("hash-object", "--", path)) != blob:
+            found[path] = now
+    return found
+
+
 def of_commit(git: Git, commit: str) -> Snapshot:
     tree = git.run("rev-parse", f"{commit}^{{tree}}")
     return Snapshot(commit, tree, commit, tree)
@@ -57,7 +71,8 @@ def of_commit(git: Git, commit: str) -> Snapshot:
 def take(git: Git, *, keep: bool = False, untracked: bool = True) -> Snapshot:
     """`git` stands at the top of the checkout."""
     head, entries = git.commit_of("HEAD"), status(git, untracked=untracked)
-    if head and not entries:
+    hidden = hidden_edits(git)
+    if head and not (entries or hidden):
         return of_commit(git, head)
     paths = list(dict.fromkeys(path for _, path in entries))
     _check_size(git.folder, paths)
@@ -83,8 +98,10 @@ def take(git: Git, *, keep: bool = False, untracked: bool = True) -> Snapshot:
     tree = git.run("write-tree")
     index.unlink(missing_ok=True)
     commit = git.given(**_NOBODY).run("commit-tree", tree, *(("-p", head) if head else ()))
-    whole = nul_ended([tree, *(path + inner[path].fingerprint for path in nested)])
-    fingerprint = hashlib.sha1(os.fsencode(whole)).hexdigest() if nested else tree
+    whole = nul_ended(
+        [tree, *(path + inner[path].fingerprint for path in nested), *hidden.values()]
+    )
+    fingerprint = hashlib.sha1(os.fsencode(whole)).hexdigest() if nested or hidden else tree
     return Snapshot(head, tree, commit, fingerprint, paths, nested, None if keep else scratch)
 
 

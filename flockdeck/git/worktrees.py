@@ -44,6 +44,10 @@ def add(
     """Returns its root. A new branch begins at `start`."""
     git = repository.git
     check_name(git, branch)
+    others = (f"refs/{kind}/{branch}" for kind in ("tags", "remotes"))
+    if branch not in repository.branches and any(map(git.commit_of, others)):
+        advice = f"name a branch, or make one with `git branch NAME {branch}`"
+        raise Failure("usage", f"{branch} is a tag or a remote's branch; {advice}")
     for gone in repository.gone:
         if gone.branch == branch:
             git.run("worktree", "remove", "--force", gone.root)  # only git's record of it is left

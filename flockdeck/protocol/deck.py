@@ -20,6 +20,8 @@ class DeckInfo(Model):
     #: Agents, counted by status.
     agents: dict[str, int]
     problems: list[str]
+    #: The process ids of those that run beside the deck, by name.
+    companions: dict[str, int] = {}
 
 
 class Opened(Model):

@@ -37,6 +37,7 @@ EventType = Literal[
     "work.changed",
     "check.finished",
     "land.changed",
+    "run.changed",
     "alert",
     "notice",
 ]
@@ -53,6 +54,7 @@ class Event(Model):
     question: str | None = None
     message: int | None = None
     task: str | None = None
+    run: str | None = None
     branch: str | None = None
     title: str | None = None
     text: str | None = None

@@ -27,6 +27,8 @@ class Question(Model):
     #: None if they cannot be read; it has to be answered in its pane.
     options: list[Option]
     since: float
+    #: The run that asks.
+    run: str | None = None
 
 
 class Answered(Model):

@@ -55,6 +55,8 @@ class Card(Model):
     creator_pane: str | None = None
     branch: str | None = None
     baton: str | None = None
+    #: Its last run.
+    run: str | None = None
     #: The tasks that come before it.
     after: list[str] = []
     #: It is done, but the project has checks and its branch has not landed.

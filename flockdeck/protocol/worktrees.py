@@ -100,6 +100,8 @@ class Landing(Model):
     project: str
     branch: str
     target: str
+    #: That is the branch's own target, which tasks wait for.
+    is_usual: bool = True
     state: LandingState
     reason: str = ""
     #: The files in conflict, or in the way.

@@ -79,6 +79,7 @@ class Queue:
         id: str | None = None,
         kind: Kind = "question",
         name: str = "flockdeck",
+        run: str | None = None,
     ) -> None:
         """A question of our own. Each option's deed gets the words that came with the answer."""
 
@@ -92,6 +93,7 @@ class Queue:
             project=project,
             pane=None,
             name=name,
+            run=run,
             summary=summary,
             text=text,
             options=numbered(*deeds),

@@ -12,8 +12,8 @@ from flockdeck.agents.roles import MANAGER
 from flockdeck.client.errors import Failure
 from flockdeck.protocol.operation import Request
 from flockdeck.protocol.registry import Caller
-from flockdeck.work.jobs import Jobs
 from flockdeck.workspace import processes
+from flockdeck.workspace.jobs import Jobs
 from flockdeck.workspace.pane import Pane
 from flockdeck.workspace.workspace import Workspace
 

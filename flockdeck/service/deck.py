@@ -25,6 +25,7 @@ from flockdeck.config.live import Config
 from flockdeck.protocol.events import Bus
 from flockdeck.protocol.registry import Registry
 from flockdeck.questions.queue import Queue
+from flockdeck.runs.wiring import Runs
 from flockdeck.service.alerts import Alerts
 from flockdeck.service.callers import Callers
 from flockdeck.service.handlers import DeckHandlers
@@ -79,11 +80,22 @@ class Deck:
         courier = self.courier = Courier(self.workspace, self.programs)
         caps = Caps(self.workspace, self.programs, self.config)
         self.team = Team(self.opener, self.work, self.config, self.questions, courier, documents)
+        self.runs = Runs(
+            self.team,
+            self.work,
+            self.config,
+            self.questions,
+            courier,
+            self.conversations,
+            self.database,
+            self.registry,
+        )
         asker = Asker(self.workspace, self.config, self.questions, courier, caps)
         asker.ways_on = self.team.spawner.successors
         self.registry.add(
             *self.team.features,
             *self.work.features,
+            *self.runs.features,
             DeckHandlers(self),
             PaneHandlers(self.workspace),
             LayoutHandlers(self.workspace),
@@ -109,7 +121,11 @@ class Deck:
 
     @property
     def problems(self) -> list[str]:
-        others = (self.database.problem, None if self._line.alive else link.GONE)
+        others = (
+            self.database.problem,
+            self.runs.host.problem,
+            None if self._line.alive else link.GONE,
+        )
         return [*self.config.problems, *filter(None, others)]
 
     def stop(self, exit_status: int) -> None:
@@ -121,10 +137,12 @@ class Deck:
         workspace = self.workspace
         await self.team.ledger.load()
         await self.work.load()
+        await self.runs.load()
         async with workspace.changing:
             await restore.take_over(workspace, self._held)
         self.team.resume()
         self.work.resume()
+        workspace.background(self.runs.resume())
         for pane in workspace.panes.values():
             self._consents.consider(pane)
         callers = Callers(workspace, self.programs, self.work.jobs)

@@ -83,6 +83,7 @@ class DeckHandlers:
             windows=len(deck.windows),
             agents=Counter(pane.status for pane in panes if pane.is_agent),
             problems=deck.problems,
+            companions={one.name: one.pid for one in (deck.runs.host,) if one.pid},
         )
 
     @handler

@@ -38,6 +38,24 @@ MIGRATIONS = (
         PRIMARY KEY (host, kind, key)
     );
     """,
+    """
+    CREATE TABLE runs (
+        host TEXT NOT NULL,
+        id TEXT PRIMARY KEY,
+        project TEXT NOT NULL,
+        created REAL NOT NULL,
+        ended REAL,
+        summary TEXT NOT NULL,
+        body TEXT NOT NULL
+    );
+    CREATE INDEX unfinished_runs ON runs (host) WHERE ended IS NULL;
+    CREATE TABLE steps (
+        run TEXT NOT NULL,
+        key INTEGER NOT NULL,
+        body TEXT NOT NULL,
+        PRIMARY KEY (run, key)
+    );
+    """,
 )
 
 

@@ -55,7 +55,7 @@ def save(source: Source, body: str, facts: Json) -> str:
     body = scrub(as_lines(body))
     origin = record.model_dump(include={"agent", "model", "cwd", "project"})
     origin |= {"pane": record.id, "vendor": source.vendor}
-    return batons.save(origin | {"derived": None} | facts | {"redacted": scrub.count}, body)
+    return batons.save(origin | {"derived": None} | facts | {"redacted": len(scrub.kinds)}, body)
 
 
 def as_prompt(name: str, task: str, git: Git) -> str:

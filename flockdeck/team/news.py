@@ -38,7 +38,8 @@ class News:
 
     def _parent(self, pane: Pane) -> Pane | None:
         parent = self.workspace.panes.get(pane.record.parent or "")
-        return parent if parent and parent.running and parent.is_agent else None
+        is_told = parent and parent.running and parent.is_agent and not pane.record.run
+        return parent if is_told else None
 
     async def _on_rest(self, pane: Pane, since: float, finished: bool) -> None:
         await asyncio.sleep(IDLE_SECONDS)

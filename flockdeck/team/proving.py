@@ -2,12 +2,13 @@
 
 import asyncio
 import contextlib
+import os
 import shlex
 from collections.abc import AsyncIterator
 
 from flockdeck.client.errors import Failure
 from flockdeck.client.text import without_escapes
-from flockdeck.git import merges
+from flockdeck.git import merges, salvage
 from flockdeck.git.command import some
 from flockdeck.protocol.checks import Ran
 from flockdeck.protocol.events import Event
@@ -42,25 +43,38 @@ class Proving:
             yield Edit(change, Board(self._ledger, self._roster, project), None, is_ours=True)
 
     async def _place(self, project: str, task: Task) -> Place | None:
-        """None if its branch does not exist, or has nowhere to land."""
+        """None if its branch does not exist."""
         if not task.branch:
             return None
         try:
-            place = await self._work.places.of_branch(project, task.branch)
+            is_there = task.worktree and os.path.isdir(task.worktree)
+            place = await self._work.places.of_branch(
+                project, (is_there and task.worktree) or task.branch
+            )
         except Failure as failure:
             if failure.code == "not_found" or "not in a git repository" in failure.message:
                 return None
             raise
-        return place if place.target else None
+        return place
 
     # The gate
 
     async def may_finish(self, project: str, task: Task, is_user: bool) -> bool:
         """Refuses an agent that has no proof. Returns whether the task still has to land."""
         config, problem = self._work.trust.usable(project)
-        if not ((config.checks or problem) and (place := await self._place(project, task))):
+        if not (task.branch and (config.checks or problem)):
             return False
-        if problem:
+        if not (place := await self._place(project, task)):
+            landings = self._work.landings.all.values()
+            if is_user or any(
+                (one.branch, one.state) == (task.branch, "landed") for one in landings
+            ):
+                return False
+            advice = f"`flockdeck task branch {task.id} BRANCH` names the one that has its work"
+            raise Failure("unverified", f"there is no branch {task.branch} to check; {advice}")
+        if not place.target:
+            return False
+        if problem or await self._is_put_away(place):
             if await self._has_landed(place):
                 return False
             if is_user:
@@ -77,7 +91,14 @@ class Proving:
             )
         return not proof.has_landed
 
+    async def _is_put_away(self, place: Place) -> bool:
+        """Its worktree was removed by force, with work that its branch may not have."""
+        saved = [] if place.checkout else await asyncio.to_thread(salvage.listed, place.repository)
+        return any(one.is_whole and one.name == place.name for one in saved)
+
     async def _has_landed(self, place: Place) -> bool:
+        if await self._is_put_away(place):
+            return False
         try:
             work = await asyncio.to_thread(place.snapshot)
         except Failure:
@@ -134,7 +155,7 @@ class Proving:
         checks = self._work.checks
         if task.state != "in-review" or not self._work.trust.config(project).checks:
             return
-        if not (place := await self._place(project, task)) or not place.checkout:
+        if not (place := await self._place(project, task)) or not (place.checkout and place.target):
             return
         proof, author = await checks.proof(place), self.workspace.panes.get(task.author or "")
         due = [c.name for c in proof.checks if c.required and c.result != "pass"]
@@ -180,11 +201,12 @@ class Proving:
             text = f"Landed {route}, as {(landing.commit or '')[:7]}: {landing.reason}."
         self.workspace.bus.notice("Landing", text)
         is_unfit = landing.state in ("conflict", "failed")
-        if is_unfit:
+        if is_unfit and (landing.paths or landing.verifications or landing.output):
             text += f" Merge {landing.target} into {landing.branch}, and fix it there."
             text += f"\n{_end(landing.output)}" * bool(landing.output)
         async with self._edit(landing.project) as edit:
-            for task in [t for t in edit.board.tasks.values() if t.branch == landing.branch]:
+            its = [t for t in edit.board.tasks.values() if t.branch == landing.branch]
+            for task in its if landing.is_usual else ():
                 is_handed_in = task.state == "in-review" or task.unlanded
                 if is_handed_in and is_unfit:
                     edit.save(task.but(state="in-progress", unlanded=False), text, tell=False)
@@ -195,6 +217,7 @@ class Proving:
                     edit.save(task.but(state="done"), text)
             asker = self.workspace.panes.get(landing.by or "")
             told = owners(edit.board, landing.branch) if is_unfit else []
+            told = [pane for pane in told if not pane.record.run]  # its run will tell it
             for pane in dict.fromkeys([*told, *filter(None, [asker])]):
                 edit.change.notify(pane, text)
 

@@ -99,7 +99,7 @@ def _encode(line: Json) -> bytes:
 
 def _tidy(event: Json, scrub: Scrubber) -> Json:
     """Scrubbed, then clipped, so that no secret is cut in half and missed."""
-    clipped, before = {}, scrub.count
+    clipped, before = {}, len(scrub.kinds)
 
     def walk(value: Any, place: str) -> Any:
         if isinstance(value, dict):
@@ -116,7 +116,7 @@ def _tidy(event: Json, scrub: Scrubber) -> Json:
 
     written = ("text", "input", "output", "title")
     tidy = {key: walk(value, key) if key in written else value for key, value in event.items()}
-    tidy |= {"redacted": True} if scrub.count > before else {}
+    tidy |= {"redacted": True} if len(scrub.kinds) > before else {}
     return tidy | ({"clipped": clipped} if clipped else {})
 
 

@@ -50,6 +50,8 @@ class Task(Card):
     author: str | None = None
     #: The pane in `origin` that waits to hear of it.
     origin_pane: str | None = None
+    #: The checkout that it is being done in, whatever branch that is on by now.
+    worktree: str | None = None
     #: How often in a row a check has sent it back.
     failures: int = 0
 

@@ -34,6 +34,10 @@ class Spawner:
 
     @handler
     async def spawn(self, caller: Caller, request: Spawn) -> PaneInfo:
+        return self.workspace.describe(await self.start(caller, request))
+
+    async def start(self, caller: Caller, request: Spawn, **fields: str) -> Pane:
+        """`fields` are for its record."""
         workspace, path = self.workspace, own_project(caller, "spawn")
         self._check_flags(caller, request)
         async with workspace.changing:
@@ -47,7 +51,7 @@ class Spawner:
             parent=parent.id if parent else None,
             users_own=caller.is_user and request.shell,
             recording=request.record,
-        )
+        ).model_copy(update=fields)
         if not request.shell:
             self._opener.cast(record, request.role, request.agent, request.model, request.thinking)
         if parent and not caller.is_user:
@@ -64,8 +68,7 @@ class Spawner:
             prompt = "" if request.shell else await self._prompt(record, name, request.task)
             async with workspace.changing:
                 self._check_room(caller, parent)
-                pane = await self._open(caller, project, parent, record, prompt, request)
-                return workspace.describe(pane)
+                return await self._open(caller, project, parent, record, prompt, request)
 
     def _check_flags(self, caller: Caller, request: Spawn) -> None:
         for_agents = ("agent", "model", "thinking", "role", "record", "baton")
@@ -108,7 +111,7 @@ class Spawner:
         request: Spawn,
     ) -> Pane:
         workspace = self.workspace
-        record.name = self._opener.free_name(project, record)
+        record.name = record.name or self._opener.free_name(project, record)
         split, into = None, self._shared_tab(project, request.tab) if request.tab else None
         if request.split and not request.tab:
             side = Rect(0, 0, *parent.record.size).roomier_side if parent else "right"

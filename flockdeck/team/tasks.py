@@ -1,6 +1,7 @@
 """The operations on the task board."""
 
 import contextlib
+import os
 import time
 from collections.abc import AsyncIterator
 
@@ -132,7 +133,7 @@ class Tasks:
     async def move(self, caller: Caller, request: ops.TaskMove) -> Standing:
         project, target, unlanded = own_project(caller, "task"), request.state, False
         board, pane = self.board(project), self._roster.pane_of(caller)
-        judged = board.task(request.id)
+        was = (judged := board.task(request.id)).branch
         # Git is asked before the change begins, as the whole deck's mail would wait for it.
         if target == "done":
             moves.check(judged.id, judged.state, target, board.parts_of(pane, judged), request.note)
@@ -143,9 +144,10 @@ class Tasks:
             await self._proving.notice_merges(project)
         async with self._edit(caller) as edit:
             board, task = edit.board, edit.board.task(request.id)
-            if task.branch not in (None, judged.branch):
+            if task.branch != was:
                 raise Failure("conflict", f"{task.id} has just got another branch; try again")
             task = task.but(branch=judged.branch, unlanded=unlanded)
+            task = task.but(worktree=None) if target in ("planned", "done") else task
             moves.check(task.id, task.state, target, board.parts_of(pane, task), request.note)
             if obstacle := board.obstacle(task, target):
                 raise Failure("conflict", obstacle)
@@ -179,7 +181,9 @@ class Tasks:
                 message = f"only its owner, its creator or the manager may change {task.id}"
                 raise Failure("forbidden", message)
             if request.branch:
-                task = task.but(branch=_branch(request.branch))
+                task = task.but(
+                    branch=_branch(request.branch), worktree=edit.actor and task.worktree
+                )
             if request.baton:
                 task = task.but(baton=batons.path_of(request.baton).stem)
             if request.after is not None:
@@ -205,6 +209,8 @@ def _branch(name: str) -> str:
 
 def _with_branch(task: Task, owner: Pane | None) -> Task:
     """Work in a worktree is on its branch, whether or not anyone says so."""
-    branch = owner and branch_of(owner.record.cwd)
-    is_apart = owner and root_of(owner.record.cwd) != root_of(owner.record.project)
-    return task.but(branch=branch) if branch and is_apart and not task.branch else task
+    root = root_of(owner.record.cwd) if owner else ""
+    if owner and root != root_of(owner.record.project) and task.branch in (None, branch_of(root)):
+        task = task.but(worktree=root)
+    branch = task.worktree and os.path.isdir(task.worktree) and branch_of(task.worktree, named=True)
+    return task.but(branch=branch) if branch else task

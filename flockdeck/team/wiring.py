@@ -39,6 +39,7 @@ class Team:
         documents: Documents,
     ) -> None:
         workspace, programs = opener.workspace, opener.programs
+        self.opener = opener
         self.ledger = ledger = Ledger(workspace, documents)
         self.roster = roster = Roster(workspace, programs)
         self._rallies = rallies = Rallies(ledger, config, queue)

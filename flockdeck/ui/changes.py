@@ -137,7 +137,7 @@ class ChangesScreen(Dialog):
             place = Span(f"{self._file + 1}/{len(files)} ", look.muted)
             left = [place, Span(one_line(files[self._file].title), look.strong)]
             left += [Span(" uncommitted", look.muted)] * files[self._file].uncommitted
-        right = shipping.badges(self.window, changes.path or "")
+        right = shipping.checks_badge(self.window, changes.path or "")
         if count := len(self._comments):
             right.append(Span(f" {count} to send ", look.alarm, self._send))
         warnings = [[Span(one_line(text), look.attention)] for text in changes.warnings]
@@ -149,7 +149,10 @@ class ChangesScreen(Dialog):
         commented = {comment.path for comment in self._comments}
         for n, file in enumerate(self._files[first : first + height], first):
             style = {"added": look.good, "deleted": look.error}.get(file.state, look.accent)
-            size = Span(f"{' ✎' * (file.path in commented)} {file.size} ", look.muted)
+            size = Span(
+                f"{' ✎' * (file.path in commented)}{' *' * file.uncommitted} {file.size} ",
+                look.muted,
+            )
             name, room = one_line(file.path), FILES_WIDTH - 2 - len(size.text)
             name = name if len(name) <= room else f"…{name[1 - room :]}"
             line = spread(

@@ -49,9 +49,15 @@ class Grid(Lines):
         doing = self._doing(pane)
         if doing and (len(doing.text) <= room or (room > 8 and pane.status in NEEDS_YOU)):
             right = clip([doing], room) + right
-        for badge in shipping.badges(self.window, pane.root, brief=True):
-            if width_of([*left, badge, *right]) < width:
-                right.insert(0, badge._replace(click=partial(self.window.act_on, pane, "changes")))
+        badges = [
+            Span(f" {words} ", look.attention)
+            for words in shipping.warnings(self.window, pane.root)
+        ]
+        for badge in (*badges, *shipping.checks_badge(self.window, pane.root, brief=True)):
+            # A warning is cut short, not left out.
+            if (room := width - width_of(left + right) - 1) >= min(len(badge.text), 10):
+                show = partial(self.window.act_on, pane, "changes")
+                right[:0] = clip([badge._replace(click=show)], room)
         checkout = self.window.deck.work.survey.worktrees.get(pane.root)
         branch = pane.branch and pane.branch + (checkout.marks if checkout else "")
         for detail in _details(pane, branch, self.window.deck.conversations.usage(pane)):

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from flockdeck.client.text import one_line, without_escapes
+from flockdeck.client.text import without_escapes
+from flockdeck.git.command import some
 from flockdeck.protocol.changes import ChangesCommit, ChangesPropose, ChangesPush
 from flockdeck.protocol.checks import CheckRun
 from flockdeck.protocol.worktrees import Land
@@ -24,31 +25,28 @@ HINTS: Hints = (
 )
 
 
-def badges(window: "Window", root: str, *, brief: bool = False) -> Line:
-    """For a header, `brief` leaves out what is usual while work goes on."""
+def checks_badge(window: "Window", root: str, *, brief: bool = False) -> Line:
+    """`brief` leaves out what is usual while work goes on."""
     work, look = window.deck.work, window.look
-    if not (state := work.survey.worktrees.get(root)):
-        return []
-    line = []
-    if state.collides_with and not (brief and state.main):
-        others = state.collides_with[0] + f" +{len(state.collides_with) - 1}" * (
-            len(state.collides_with) > 1
-        )
-        line.append(Span(f" collides with {one_line(others)} ", look.attention))
-    if state.edits_checks and brief:
-        line.append(Span(" edits checks ", look.attention))
+    result = state.checks if (state := work.survey.worktrees.get(root)) else None
     if root in work.checks.running:
-        line.append(Span(" checking… ", look.working))
-    elif state.checks in ("pass", "fail", "unstable"):
-        is_good = state.checks == "pass"
-        line.append(
-            Span(
-                f" {'✓' if is_good else '✗'} {state.checks} ", look.good if is_good else look.error
-            )
-        )
-    elif state.checks and not brief:
-        line.append(Span(f" checks {state.checks} ", look.muted))
-    return line
+        return [Span(" checking… ", look.working)]
+    if result in ("pass", "fail", "unstable"):
+        return [
+            Span(" ✓ pass ", look.good) if result == "pass" else Span(f" ✗ {result} ", look.error)
+        ]
+    return [Span(f" checks {result} ", look.muted)] if result and not brief else []
+
+
+def warnings(window: "Window", root: str) -> list[str]:
+    """Of a worktree, and not of the main checkout, which would repeat them all."""
+    if not (state := window.deck.work.survey.worktrees.get(root)) or state.main:
+        return []
+    said = {
+        f"collides with {some(state.collides_with, 1)}": state.collides_with,
+        "edits checks": state.edits_checks,
+    }
+    return [words for words, holds in said.items() if holds]
 
 
 def press(window: "Window", key: str, where: str, name: str, then: Callable[[], None]) -> None:

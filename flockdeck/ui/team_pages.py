@@ -12,7 +12,7 @@ from flockdeck.protocol.tasks import State
 from flockdeck.protocol.team import Member
 from flockdeck.team.board import Board
 from flockdeck.team.records import Letter, Task
-from flockdeck.ui import team_dialogs
+from flockdeck.ui import shipping, team_dialogs
 from flockdeck.ui.lines import Deed, Line, Span, clip, spread
 from flockdeck.ui.look import age
 
@@ -93,12 +93,14 @@ class Pages:
             is_ours = member.waiting_on in ("user", "down")
             waits = Span(member.waits, style) if is_ours else Span(f"⋯ {member.waits}", look.muted)
             lines.append(clip([Span(f" {branch.under}", look.line), waits], width - 1))
-        checkout = window.deck.work.survey.worktrees.get(pane.root)
-        if checkout and checkout.collides_with and not checkout.main:
-            text = Span(
-                visible(f"collides with {', '.join(checkout.collides_with)}"), look.attention
-            )
-            lines.append(clip([Span(f" {branch.under}", look.line), text], width - 1))
+        if warnings := shipping.warnings(window, pane.root):
+            texts = [
+                Span(f"on {member.branch}", look.muted),
+                *(Span(w, look.attention) for w in warnings),
+            ]
+            lines += [
+                clip([Span(f" {branch.under}", look.line), text], width - 1) for text in texts
+            ]
         return Item(lines, partial(window.go_to, pane), pane)
 
     def _task(self, board: Board, task: Task, width: int) -> Item:

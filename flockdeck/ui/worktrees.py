@@ -2,6 +2,7 @@
 
 import textwrap
 import time
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -13,11 +14,11 @@ from flockdeck.protocol.panes import PaneNew
 from flockdeck.protocol.worktrees import Worktree
 from flockdeck.ui import shipping
 from flockdeck.ui.changes import show_changes
-from flockdeck.ui.dialogs import Choice, Confirm, Dialog, Hints, Picker, Prompt
-from flockdeck.ui.lines import Line, Span, box, clip, spread
+from flockdeck.ui.dialogs import Choice, Confirm, Hints, Picker, Prompt
+from flockdeck.ui.lines import Line, Span, clip, spread
+from flockdeck.ui.listing import Entry, Listing
 from flockdeck.ui.look import age
 from flockdeck.ui.team_dialogs import Sheet
-from flockdeck.workspace.layout import Rect
 
 if TYPE_CHECKING:
     from flockdeck.ui.window import Window
@@ -25,16 +26,16 @@ if TYPE_CHECKING:
 MAX_LANDINGS = 5
 
 
-class WorktreesScreen(Dialog):
+class WorktreesScreen(Listing):
+    nothing = "Reading…"
     hints: Hints = (
-        *(("escape", "close"), ("enter", "changes"), ("o", "open"), ("n", "new")),
-        *shipping.HINTS[:2],
-        *(("x", "remove"), ("X", "clean up"), ("u", "restore")),
+        *(("escape", "close"), ("enter", "changes"), ("L", "land"), ("x", "remove")),
+        *(("X", "clean up"), ("u", "restore"), ("v", "verify"), ("o", "open"), ("n", "new")),
     )
 
     def __init__(self, window: "Window") -> None:
         super().__init__(window, "Worktrees")
-        self._work, self._path = window.deck.work, window.view.pane.root if window.view.pane else ""
+        self._work, self._id = window.deck.work, window.view.pane.root if window.view.pane else ""
         window.meanwhile(self._look)
 
     async def _look(self) -> None:
@@ -45,40 +46,32 @@ class WorktreesScreen(Dialog):
                 self.cancel()
             raise
 
-    def _rows(self) -> tuple[list[Worktree], int]:
-        """And which is selected."""
-        rows = self._work.survey.listed(self.project or "/")
-        return rows, next((n for n, row in enumerate(rows) if row.path == self._path), 0)
-
-    def draw(self) -> tuple[Rect, list[Line]]:
-        (width, height), look, (rows, at) = self.window.view.size, self.window.look, self._rows()
-        inner, height = max(width - 4, 1), max(height - 4, 2)
-        queue = self._queue(inner)[: height // 2]
-        count = max(1, (height - len(queue)) // 2)
-        first = max(0, min(at - count // 2, len(rows) - count))
-        body = [
-            line
-            for row in rows[first : first + count]
-            for line in self._row(row, row is rows[at], inner)
+    def entries(self) -> Sequence[Entry]:
+        return [
+            Entry(
+                row.path,
+                "",
+                partial(self._row, row),
+                partial(show_changes, self.window, ChangesShow(branch=row.path)),
+            )
+            for row in self._work.survey.listed(self.project or "/")
         ]
-        body = (body or [[Span("Reading…", look.muted)]]) + [[]] * height
-        lines = box(self.title, [*body[: height - len(queue)], *queue], width, look)
-        self.rect = Rect(0, 1, width, len(lines))
-        return self.rect, lines
 
-    def _row(self, row: Worktree, is_chosen: bool, width: int) -> list[Line]:
+    def _row(self, row: Worktree, width: int) -> list[Line]:
         look, panes = self.window.look, [self.window.workspace.panes[name] for name in row.panes]
-        left = [Span(f" {one_line(row.label)} ", look.chosen if is_chosen else look.strong)]
+        left = [Span(f" {one_line(row.label)} ", look.strong)]
         for pane in panes[:4]:
             shape, style = look.mark(pane)
             left += [Span(f" {shape} ", style), Span(pane.record.name)]
-        remarks = [remark for remark in row.remarks if not remark.startswith("collides")]
-        about = [row.path.rpartition("/")[2], row.port and f"port {row.port}", *remarks]
-        under = [Span(f"   {one_line(' · '.join(map(str, filter(None, about))))}", look.muted)]
-        lines = [spread(left, shipping.badges(self.window, row.path), width), clip(under, width)]
-        return [[span._replace(click=partial(self._point, row)) for span in line] for line in lines]
+        about = [*row.remarks, row.path.rpartition("/")[2], row.port and f"port {row.port}"]
+        style = look.attention if row.collides_with or row.edits_checks else look.muted
+        under = [Span(f"   {one_line(' · '.join(map(str, filter(None, about))))}", style)]
+        return [
+            spread(left, shipping.checks_badge(self.window, row.path), width),
+            clip(under, width),
+        ]
 
-    def _queue(self, width: int) -> list[Line]:
+    def foot(self, width: int) -> list[Line]:
         look, lines = self.window.look, []
         styles = {
             "landed": look.good,
@@ -98,53 +91,42 @@ class WorktreesScreen(Dialog):
             )
         return [[Span(" Landing", look.strong)], *lines] if lines else []
 
-    def _point(self, row: Worktree) -> None:
-        rows, at = self._rows()
-        if rows and rows[at].path == row.path:
-            show_changes(self.window, ChangesShow(branch=row.path))
-        self._path = row.path
-
-    def scroll(self, lines: int) -> None:
-        rows, at = self._rows()
-        if rows:
-            self._path = rows[max(0, min(at + lines, len(rows) - 1))].path
-
-    async def press(self, key: str) -> None:
-        window, (rows, at) = self.window, self._rows()
-        if key in ("up", "k", "down", "j"):
-            self.scroll(1 if key in ("down", "j") else -1)
-        elif key == "q":
-            self.cancel()
-        elif key == "n":
+    async def other_key(self, key: str) -> None:
+        window, entry = self.window, self.chosen()
+        row = next(
+            (
+                r
+                for r in self._work.survey.listed(self.project or "/")
+                if entry and r.path == entry.id
+            ),
+            None,
+        )
+        if key == "n":
             window.open(
                 Prompt(
                     window,
                     "A branch, new or old",
                     "",
-                    lambda name: self._open(PaneNew(worktree=name.strip())),
+                    lambda name: self._enter(PaneNew(worktree=name.strip())),
                 )
             )
         elif key in ("X", "u"):
             window.meanwhile(self._clean_up if key == "X" else self._restore)
-        elif not rows:
+        elif not row:
             return
-        elif key == "enter":
-            self._point(rows[at])
-        elif key == "o" and rows[at].panes:
+        elif key == "o" and row.panes:
             self.cancel()
-            window.go_to(window.workspace.panes[rows[at].panes[0]])
+            window.go_to(window.workspace.panes[row.panes[0]])
         elif key == "o":
-            self._open(
-                PaneNew(worktree=rows[at].branch) if rows[at].branch else PaneNew(cwd=rows[at].path)
-            )
+            self._enter(PaneNew(worktree=row.branch) if row.branch else PaneNew(cwd=row.path))
         elif key == "x":
             text = "It goes only if nothing would be lost, and `u` brings it back."
-            remove = partial(window.meanwhile, partial(self._remove, rows[at], False))
-            window.open(Confirm(window, f"Remove {rows[at].name}?", text, remove))
+            remove = partial(window.meanwhile, partial(self._remove, row, False))
+            window.open(Confirm(window, f"Remove {row.name}?", text, remove))
         else:
-            shipping.press(window, key, rows[at].path, rows[at].name, lambda: None)
+            shipping.press(window, key, row.path, row.name, lambda: None)
 
-    def _open(self, request: PaneNew) -> None:
+    def _enter(self, request: PaneNew) -> None:
         async def open_shell() -> None:
             pane = self.window.workspace.panes.get((await self.window.call(request)).pane)
             if pane and self.window.dialog is self:

@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING
 from flockdeck.client.errors import Failure
 from flockdeck.client.paths import Paths
 from flockdeck.git import landing as steps
-from flockdeck.git import worktrees
+from flockdeck.git import merges, worktrees
 from flockdeck.git.landing import Plan, Unfit
 from flockdeck.git.repository import Repository
 from flockdeck.protocol.registry import Caller
 from flockdeck.work.checks import Checks
-from flockdeck.work.jobs import Jobs, tail
+from flockdeck.work.evidence import deciding
 from flockdeck.work.places import Place, Places, home_in
 from flockdeck.work.trust import Trust
 from flockdeck.work.worktrees import Worktrees, ports_of
+from flockdeck.workspace.jobs import Jobs, tail
 
 if TYPE_CHECKING:
     from flockdeck.work.landing import Kept
@@ -59,6 +60,7 @@ class Attempts:
                 return await save(
                     commit=plan.onto, reason=f"{landing.target} already has all its work"
                 )
+            await self._check_edits(landing, repository, plan, save)
             reason = "the project has no checks"
             if self._trust.config(landing.project).checks:
                 await save(state="checking")
@@ -68,6 +70,16 @@ class Attempts:
             if await self._move(landing, plan, False):
                 return None
         raise Failure("busy", f"{landing.target} moved while the checks ran, {MAX_TRIES} times")
+
+    async def _check_edits(
+        self, landing: "Kept", repository: Repository, plan: Plan, save: Save
+    ) -> None:
+        """The branch may have edited the checks since it was queued."""
+        changed = await asyncio.to_thread(merges.between, repository.git, plan.onto, plan.merged)
+        edited = deciding(self._trust.config(landing.project).checks, landing.project, changed)
+        if {*edited} - {*landing.edits_checks}:
+            await save(edits_checks=edited)
+            raise Failure("forbidden", "it has edited the checks since it was queued")
 
     async def _check(self, landing: "Kept", repository: Repository, plan: Plan, save: Save) -> None:
         include = self._trust.config(landing.project).include

@@ -1,7 +1,6 @@
 """Running checks, and recording each result against the files that it was run on."""
 
 import asyncio
-import os
 import time
 from collections import defaultdict
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ from flockdeck.client.paths import Paths
 from flockdeck.config.files import plain
 from flockdeck.config.project import FILE
 from flockdeck.git import diffs, merges, snapshots
-from flockdeck.git.command import readable, some
+from flockdeck.git.command import some
 from flockdeck.git.snapshots import Snapshot
 from flockdeck.protocol import checks as ops
 from flockdeck.protocol.checks import Check, Expect, Ran, Verification
@@ -19,10 +18,10 @@ from flockdeck.protocol.events import Event
 from flockdeck.protocol.registry import Caller, handler
 from flockdeck.work import evidence
 from flockdeck.work.evidence import Evidence
-from flockdeck.work.jobs import Ending, Jobs, tail
 from flockdeck.work.places import Place, Places, home_in
 from flockdeck.work.trust import Trust
 from flockdeck.work.worktrees import ports_of
+from flockdeck.workspace.jobs import Ending, Jobs, tail
 
 
 class Proof(NamedTuple):
@@ -113,9 +112,11 @@ class Checks:
         name: str,
         expect: Expect = "pass",
         id: str | None = None,
+        command: list[str] | None = None,
     ) -> Ran:
+        """One of the project's checks, or a command that a run has been given as one."""
         config, root, id = self._trust.config(place.project), place.root, id or ops.new_id()
-        if not (command := config.checks.get(name)):
+        if not (command := command or config.checks.get(name)):
             raise Failure("not_found", f"the project no longer has the check {name!r}")
         async with self._turns[root]:
             self.running[root], started = name, time.time()
@@ -128,7 +129,10 @@ class Checks:
                 )
                 about = {"id": id, "name": name, "command": command, "started": started}
                 # A failure that was asked for proves a fault, never the tree.
-                about |= {"expect": expect, "is_check": expect == "pass"}
+                about |= {
+                    "expect": expect,
+                    "is_check": expect == "pass" and command == config.checks.get(name),
+                }
                 record = await self._record(caller, place, before, ending, about)
             finally:
                 del self.running[root]
@@ -213,8 +217,8 @@ def edits_checks(place: Place, checks: dict[str, list[str]], work: Snapshot) -> 
         return []
     with snapshots.seeing(place.repository.git, work) as git:
         base = diffs.base_of(git, work, place.repository.branches[place.target])
-        changed = map(readable, merges.between(git, base, work.tree))
-    return evidence.deciding(checks, os.path.relpath(home_in("/", place.project), "/"), changed)
+        changed = merges.between(git, base, work.tree)
+    return evidence.deciding(checks, place.project, changed)
 
 
 def _measure(place: Place) -> Snapshot | None:

@@ -9,8 +9,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import PurePath
 
 from flockdeck.config.project import FILE
+from flockdeck.git.command import readable
 from flockdeck.protocol.checks import CheckResult, Expect, Outcome, Verification
 from flockdeck.store.documents import Documents
+from flockdeck.work.places import home_in
 
 MAX_KEPT = 2000
 
@@ -90,11 +92,12 @@ def environment_of(command: list[str], env: Mapping[str, str]) -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
-def deciding(checks: Mapping[str, list[str]], home: str, changed: Iterable[str]) -> list[str]:
-    """Those of the changed files that decide what the checks do. `home` is relative, like them."""
+def deciding(checks: Mapping[str, list[str]], project: str, changed: Iterable[str]) -> list[str]:
+    """Those of the changed files that decide what the checks do."""
     if not checks:
         return []
     words = {part.strip("'\";()") for words in checks.values() for w in words for part in w.split()}
+    home = os.path.relpath(home_in("/", project), "/")
     named = {os.path.normpath(os.path.join(home, word)) for word in (FILE, *words)}
     read = {name for word in words for name in _READS.get(PurePath(word).name, ())}
-    return [path for path in changed if path in named or PurePath(path).name in read]
+    return [readable(path) for path in changed if path in named or PurePath(path).name in read]

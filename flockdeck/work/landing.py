@@ -93,6 +93,10 @@ class Landings:
 
     @handler
     async def add(self, caller: Caller, request: ops.Land) -> list[Landing]:
+        return await self.queue(caller, request, attended=caller.is_user)
+
+    async def queue(self, caller: Caller, request: ops.Land, *, attended: bool) -> list[Landing]:
+        """Unless the user is there to be warned, a branch that edits the checks needs their yes."""
         project = self._places.project_of(caller)
         async with self._adding:
             # All are judged before any is queued.
@@ -100,9 +104,12 @@ class Landings:
             wanted = [await self._consider(caller, project, name, request.into) for name in names]
             for landing in {one.branch: one for one in wanted}.values():
                 if landing.id not in self.all:
+                    landing.state = (
+                        "asking" if landing.edits_checks and not attended else landing.state
+                    )
                     await self._set(landing)
                     self._go_on(landing)
-                elif caller.is_user and landing.state in ("asking", "waiting"):
+                elif attended and landing.state in ("asking", "waiting"):
                     await self._requeue(landing)
         return [one.shown() for one in {one.branch: one for one in wanted}.values()]
 
@@ -122,13 +129,16 @@ class Landings:
                 advice = f"drop that first, with `flockdeck land --drop {branch}`"
                 raise Failure("conflict", f"{branch} is queued for {landing.target}; {advice}")
             return landing
-        edited, open_project = (
-            (await self._checks.proof(place)).edits_checks,
-            self.workspace.projects.get(project),
+        proof, open_project = await self._checks.proof(place), self.workspace.projects.get(project)
+        moved_on = (
+            c.branch for c in repository.worktrees if c.made and c.made.branch == branch != c.name
         )
-        is_allowed = (
-            open_project and open_project.lets_agents_land and not edited and target == place.target
-        )
+        if proof.has_landed and (other := next(moved_on, None)):
+            raise Failure(
+                "conflict",
+                f"{branch} has nothing new, and its worktree is now on {other}; name that",
+            )
+        is_allowed = open_project and open_project.lets_agents_land and target == place.target
         return Kept(
             id=f"l{secrets.token_hex(4)}",
             project=project,
@@ -136,7 +146,8 @@ class Landings:
             branch=branch,
             target=target,
             state="queued" if caller.is_user or is_allowed else "asking",
-            edits_checks=edited,
+            edits_checks=proof.edits_checks,
+            is_usual=target == place.target,
             by=None if caller.is_user else caller.pane,
             time=time.time(),
         )
@@ -157,7 +168,7 @@ class Landings:
             raise Failure(
                 "not_found", f"{request.branch[:80]!r} is not queued; see `flockdeck land`"
             )
-        await self._give_up(landing, "")
+        await self.give_up(landing, "")
         return landing.shown()
 
     # Its course
@@ -180,14 +191,19 @@ class Landings:
             except Unfit as unfit:
                 state = "failed" if unfit.conflicts is None else "conflict"
                 changes = {"state": state, "reason": unfit.reason, "paths": unfit.conflicts or []}
-            except Exception as error:  # not the branch's fault, so the user decides
-                if not isinstance(error, Failure):
-                    log.exception("a landing failed")
-                paths = error.details.get("paths", []) if isinstance(error, Failure) else []
-                changes = {"state": "waiting", "reason": str(error), "paths": paths}
+            except Failure as failure:  # not the branch's fault, so the user decides
+                state = "asking" if failure.code == "forbidden" else "waiting"
+                changes = {
+                    "state": state,
+                    "reason": failure.message,
+                    "paths": failure.details.get("paths", []),
+                }
+            except Exception as error:
+                log.exception("a landing failed")
+                changes = {"state": "waiting", "reason": str(error)}
             with contextlib.suppress(Failure):  # if nothing can be saved, the next deck goes on
                 await self._set(landing, **changes)
-            if landing.state == "waiting":
+            if landing.state in ("asking", "waiting"):
                 self._ask(landing)
 
     async def _set(self, landing: Kept, **changes: object) -> None:
@@ -224,7 +240,7 @@ class Landings:
             self.workspace.panes.get(landing.by or ""),
             f"{landing.branch} on {landing.target}",
         )
-        again, give_up = partial(self._requeue, landing), partial(self._give_up, landing)
+        again, give_up = partial(self._requeue, landing), partial(self.give_up, landing)
         ask = partial(self._queue.ask, landing.project, id=new_id(landing.id))
         if landing.state == "waiting":
             deeds = {"Try again": again, "Give up": give_up}
@@ -253,7 +269,7 @@ class Landings:
             await self.workspace.save(project)
         await self._requeue(landing)
 
-    async def _give_up(self, landing: Kept, text: str) -> None:
+    async def give_up(self, landing: Kept, text: str) -> None:
         said = f": {text.strip()[:2000]}" if text.strip() else ""
         await self._set(landing, state="dropped", reason=f"the user said no{said}")
         self._attempts.interrupt(landing.id)

@@ -52,7 +52,7 @@ class Survey:
         self._due: set[str] = set()
         self._touched: set[str] = set()
         self._woken, self._looking = asyncio.Event(), asyncio.Lock()
-        self._watcher = watching.Watcher(self.touch)
+        self._watcher = watching.Watcher(self.touch, places.git)
 
     def start(self) -> None:
         self.workspace.bus.listeners.add(self._on_event)

@@ -39,13 +39,15 @@ class Tidying:
                     "busy" if checkout.made else "forbidden", f"{checkout.name} stays: {reason}"
                 )
             lost = await self._losses(place.project, place.repository, checkout)
+            large = await self._large(place.repository, checkout)
             if lost and not request.force:
                 message = f"{checkout.name} has {'; '.join(lost)}. --force saves all that first"
                 raise Failure("conflict", message, {"losses": lost})
             await self._remove(
                 place.project, place.repository, checkout, bool(lost) or request.force
             )
-        reason = f"saved: {'; '.join(lost)}" if lost else "nothing is lost"
+        reason = f"saved: {'; '.join(lost)}" if lost else "no work is lost"
+        reason += large
         return Verdict(
             branch=checkout.name, path=checkout.root, action="remove", removed=True, reason=reason
         )
@@ -66,7 +68,11 @@ class Tidying:
                 except Failure as failure:
                     verdict.action, verdict.reason = "keep", failure.message
                 verdicts.append(verdict)
-        return verdicts
+        reason = "its folder is gone; `git worktree prune` forgets it"
+        gone = [] if request.only else repository.gone
+        return verdicts + [
+            Verdict(branch=c.name, path=c.root, action="keep", reason=reason) for c in gone
+        ]
 
     async def _judge(
         self,
@@ -85,6 +91,7 @@ class Tidying:
                 "remove",
                 f"{repository.target_of(checkout.name)} has all its work",
             )
+            verdict.reason += await self._large(repository, checkout)
             if apply:
                 await self._remove(project, repository, checkout, False)
                 verdict.removed = True
@@ -113,6 +120,10 @@ class Tidying:
         }
         return next((reason for reason, holds in reasons.items() if holds), "")
 
+    async def _large(self, repository: Repository, checkout: Checkout) -> str:
+        names = await asyncio.to_thread(salvage.left_out, repository.git.at(checkout.root))
+        return f"; ignored and over 10 MB, so not saved: {some(names)}" * bool(names)
+
     async def _losses(self, project: str, repository: Repository, checkout: Checkout) -> list[str]:
         # Trusted or not: here its patterns can only keep more.
         include = load_project(home_of(project)).include
@@ -139,6 +150,7 @@ class Tidying:
         async with self._worktrees.changing:
             repository = await self._places.repository(project)
             found = await asyncio.to_thread(salvage.listed, repository)
+            found.sort(key=lambda saved: not saved.is_whole)  # one that holds work goes first
             if not (saved := next((s for s in found if request.branch in (s.name, s.id)), None)):
                 message = (
                     f"nothing is saved of {request.branch[:80]!r}; see `flockdeck worktree restore`"

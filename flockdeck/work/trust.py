@@ -32,14 +32,23 @@ class Trust:
                 self._accepted[folder] = json.loads(body)
 
     def config(self, project: str) -> ProjectConfig:
-        """Refused, not ignored, until it is trusted: or an edit would turn the checks off."""
+        """Refused, not ignored: or an edit or a `git switch` would turn the checks off."""
         config = load_project(home := home_of(project))
         accepted = self._accepted.get(str(home), {})
-        if config != ProjectConfig() and accepted.get(FILE) != _digest(config):
+        if (FILE in accepted or config != ProjectConfig()) and accepted.get(FILE) != _digest(
+            config
+        ):
             state = "has changed since it was trusted" if FILE in accepted else "is not trusted yet"
+            state = state if (home / FILE).exists() else "was trusted, and is not there now"
             message = f"{home / FILE} {state}; the user accepts it with `flockdeck trust`"
             raise Failure("untrusted", message, {"file": str(home / FILE)})
         return config
+
+    def check_workflow(self, project: str, path: Path, source: bytes) -> None:
+        accepted = self._accepted.get(str(home_of(project)), {})
+        if accepted.get(f"{WORKFLOWS}/{path.name}") != hashlib.sha256(source).hexdigest():
+            message = f"{path}: it is not trusted yet; the user accepts it with `flockdeck trust`"
+            raise Failure("untrusted", message, {"file": str(path)})
 
     def usable(self, project: str) -> tuple[ProjectConfig, str]:
         """For what can go on without it: the config or an empty one, and then why."""
@@ -53,7 +62,11 @@ class Trust:
         home, wanted = home_of(project), None
         with contextlib.suppress(Failure):
             config = load_project(home)
-            wanted = new_id(f"{home} {_digest(config)}") if self.usable(project)[1] else None
+            wanted = (
+                new_id(f"{home} {_digest(config)}")
+                if self.usable(project)[1] and (home / FILE).exists()
+                else None
+            )
         for question in self._queue.questions:
             if (
                 question.name == "trust"

@@ -10,27 +10,33 @@ import contextvars
 import logging
 import os
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 import watchfiles
 
+from flockdeck.client.errors import Failure
 from flockdeck.git.branch import git_folder
+from flockdeck.git.command import Git, nul_ended
 from flockdeck.work.readings import Readings
 
 log = logging.getLogger(__name__)
 
-MAX_FOLDERS = 2000
+MAX_FOLDERS, MAX_REMEMBERED = 2000, 10_000
 
 #: For each folder: the checkout that it tells of, and whether that is of its files or only of refs.
 Folders = dict[str, tuple[str, bool]]
 
 
 class Watcher:
-    def __init__(self, touch: Callable[[str, bool], None]) -> None:
-        self._touch = touch
+    def __init__(self, touch: Callable[[str, bool], None], git: Callable[[str], Git]) -> None:
+        self._touch, self._git = touch, git
         self._basis: object = None
         self._folders: Folders = {}
         self._stop = asyncio.Event()
+        #: Whether git ignores each path that has changed; and if a name has been no text.
+        self._ignored: dict[str, bool] = {}
+        self._has_odd_names = False
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def follow(self, surveys: Iterable[Readings]) -> None:
@@ -42,7 +48,10 @@ class Watcher:
         ]
         if basis == self._basis:
             return
-        self._basis, folders = basis, await asyncio.to_thread(_folders, surveys)
+        self._basis, folders = (
+            basis,
+            await asyncio.to_thread(_folders, surveys, self._has_odd_names),
+        )
         if folders != self._folders:
             new = {folders[folder] for folder in folders.keys() - self._folders.keys()}
             # The last watcher goes on until this one has begun, so that nothing is missed.
@@ -66,23 +75,55 @@ class Watcher:
             last.set()
             for root, files in new:  # they may have changed since they were read
                 self._touch(root, files)
-            self._tell(folders, await first)
+            await self._tell(folders, await first)
             async for batch in changes:
-                self._tell(folders, batch)
-        except (ExceptionGroup, FileNotFoundError):  # a name that is not UTF-8; a folder has gone
+                await self._tell(folders, batch)
+        except (ExceptionGroup, FileNotFoundError) as error:  # an odd name; a folder has gone
+            self._has_odd_names |= isinstance(error, ExceptionGroup)
             self._basis, self._folders = None, {}
             for root, files in set(folders.values()):
                 self._touch(root, files)
         except (OSError, RuntimeError) as error:
             log.info("checkouts are read only as panes' statuses change: %s", error)
 
-    def _tell(self, folders: Folders, batch: Iterable[tuple[object, str]]) -> None:
-        places = (folders.get(os.path.dirname(path)) for _, path in batch)
-        for root, files in set(filter(None, places)):
-            self._touch(root, files)
+    async def _tell(self, folders: Folders, batch: Iterable[tuple[object, str]]) -> None:
+        changed: dict[tuple[str, bool], set[str]] = {}
+        for _, path in batch:
+            if place := folders.get(os.path.dirname(path)):
+                changed.setdefault(place, set()).add(path)
+            if path.endswith("/.gitignore") or len(self._ignored) > MAX_REMEMBERED:
+                self._ignored = {}
+        for (root, files), paths in changed.items():
+            if not files or await self._matter(root, paths):
+                self._touch(root, files)
+
+    async def _matter(self, root: str, paths: set[str]) -> bool:
+        """Not a dev server's log, nor what git touches as we read it."""
+        own = {path for path in paths if "/.git/" in path or not path.startswith(f"{root}/")}
+        if any(os.path.basename(path) in ("HEAD", "index", "packed-refs") for path in own):
+            return True
+        if new := paths - own - self._ignored.keys():
+            ask = partial(
+                self._git(root).fields, "check-ignore", "-z", "--stdin", input=nul_ended(new)
+            )
+            self._ignored |= dict.fromkeys(new, False)
+            with contextlib.suppress(Failure):
+                self._ignored |= dict.fromkeys(await asyncio.to_thread(ask), True)
+        return not all(map(self._ignored.get, paths - own))
 
 
-def _folders(surveys: list[Readings]) -> Folders:
+def _is_watchable(folder: str, has_odd_names: bool) -> bool:
+    """The watcher fails at a name that is not UTF-8."""
+    try:
+        return (
+            os.path.isdir(folder)
+            and "".join([folder, *(os.listdir(folder) if has_odd_names else ())]).isprintable()
+        )
+    except OSError:
+        return False
+
+
+def _folders(surveys: list[Readings], has_odd_names: bool) -> Folders:
     found: Folders = {}
     inside: list[tuple[str, str]] = []
     for survey in surveys:
@@ -99,4 +140,4 @@ def _folders(surveys: list[Readings]) -> Folders:
                 inside += [(root, name) for name in {".flockdeck", *tracked.split("\0"), *changed}]
     inside.sort(key=lambda one: (one[1].count("/") + bool(one[1]), one))
     found |= {str(Path(root, name)): (root, True) for root, name in inside[:MAX_FOLDERS]}
-    return {one: told for one, told in found.items() if one.isprintable() and os.path.isdir(one)}
+    return {one: told for one, told in found.items() if _is_watchable(one, has_odd_names)}

@@ -9,13 +9,13 @@ from flockdeck.work.attempt import Attempts
 from flockdeck.work.changes import ChangeHandlers
 from flockdeck.work.checks import Checks
 from flockdeck.work.evidence import Evidence
-from flockdeck.work.jobs import Jobs
 from flockdeck.work.landing import Landings
 from flockdeck.work.places import Places
 from flockdeck.work.survey import Survey
 from flockdeck.work.tidying import Tidying
 from flockdeck.work.trust import Trust
 from flockdeck.work.worktrees import Worktrees
+from flockdeck.workspace.jobs import Jobs
 from flockdeck.workspace.workspace import Workspace
 
 
@@ -29,11 +29,14 @@ class Work:
         attempts = Attempts(places, trust, self.jobs, checks, worktrees)
         self.landings = Landings(places, checks, attempts, documents, queue)
         self.survey = Survey(places, trust, checks)
+        self.changes = ChangeHandlers(places, trust)
+        #: What the last deck left running has ended, and the panes are back.
+        self.settled = asyncio.Event()
         workspace.launcher.dress = worktrees.dress
         #: Those with operations to serve.
         self.features = (
             *(trust, worktrees, checks, self.landings, self.survey),
-            *(Tidying(places, worktrees, checks, self.landings), ChangeHandlers(places, trust)),
+            *(Tidying(places, worktrees, checks, self.landings), self.changes),
         )
 
     async def load(self) -> None:
@@ -61,3 +64,4 @@ class Work:
         workspace.bus.listeners.discard(listen)
         async with workspace.changing:
             self.landings.release()
+            self.settled.set()

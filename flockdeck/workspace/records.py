@@ -49,6 +49,8 @@ class PaneRecord(Model):
     thinking: str | None = None
     role: str | None = None
     peer: str | None = None
+    #: The run that it does a step of.
+    run: str | None = None
     #: The start of its first prompt.
     task: str = ""
     recording: bool = False

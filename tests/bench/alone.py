@@ -1,7 +1,9 @@
 """What tmux has no match for. Each is timed in turn with something that sets its scale."""
 
+import contextlib
 import itertools
 import json
+import sqlite3
 import statistics
 import subprocess
 import sys
@@ -14,6 +16,7 @@ from functools import partial
 import psutil
 
 from tests.support.mimic import Mimic, configure
+from tests.support.runs import Run, write
 
 
 def seconds(work):
@@ -150,4 +153,47 @@ def worktrees(deck):
     yield "At rest, processor time a second, git's included", "One second", used, 1
 
 
-ALONE = [hook, team, worktrees]
+def runs(deck):
+    """50 at once, each with a question and then ten commands; and 5,000 on record."""
+    body = "await run.ask('go', '?')\nfor _ in range(10): await run.command('sleep', '0.5')"
+    write(deck, "w", body)
+    window = deck.attach("-shell", size=(200, 50))
+    at_rest = echo(window, 500)
+
+    def finish(count):
+        started = [Run(deck, "w") for _ in range(count)]
+        for run in started:
+            run.asked()
+        began = time.perf_counter()
+        for run in started:
+            run.call("answer", answer="go")
+        with ThreadPoolExecutor() as pool:
+            typing = pool.submit(echo, window, 200)
+            for run in started:
+                while not (now := run.call("show"))["ended"]:
+                    run.call("watch", version=now["version"])
+                assert now["status"] == "complete"
+            return time.perf_counter() - began, typing.result()
+
+    (one, _), (fifty, beside) = finish(1), finish(50)
+    yield "50 runs at once, from their answers to their ends", "One run", fifty, one
+    yield "Key echo beside them, p95", "With no run", beside, at_rest
+    with (
+        contextlib.closing(sqlite3.connect(deck.home / "state/flockdeck.db")) as database,
+        database,
+    ):
+        row = database.execute("SELECT * FROM runs").fetchone()
+        names = (f"r{number:08x}" for number in range(4949))
+        copies = ([v.replace(row[1], n) if isinstance(v, str) else v for v in row] for n in names)
+        database.executemany("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?)", copies)
+    assert len(deck.json("run", "list")) == 5000
+    listing = partial(deck.ok, "run", "list")
+    yield "`run list` of 5,000", "`status`", *in_turn(listing, partial(deck.ok, "status"), 5)
+    with ThreadPoolExecutor() as pool:
+        typing = pool.submit(echo, window, 500)
+        while not typing.done():
+            listing()
+    yield "Key echo beside that, p95", "With no run", typing.result(), at_rest
+
+
+ALONE = [hook, team, worktrees, runs]

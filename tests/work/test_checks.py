@@ -148,3 +148,40 @@ def test_the_fixes_are_bounded_and_only_the_user_can_overrule_the_checks(deck):
     deck.git("merge", "--squash", "fix")
     deck.commit()
     until(lambda: deck.user("task.show", id="T2")["waits_for"] == [])
+
+
+def test_a_config_that_has_gone_or_a_hidden_edit_turns_no_check_off(deck):
+    deck.repository(CHECKED, code="good", **SCRIPT)
+    path = deck.worktree("a", more="")
+    deck.ok("verify", cwd=path)
+    deck.git("update-index", "--assume-unchanged", "code", cwd=path)
+    (path / "code").write_text("bad")
+    assert results(deck, path) == {"tests": "stale"}
+    (deck.project / ".flockdeck/config.toml").unlink()
+    assert "is not there now" in deck.run("land", "a").stderr
+
+
+def test_a_task_follows_its_worktree_to_another_branch_whatever_it_is_said_to_be_on(deck):
+    deck.repository(CHECKED, code="good", **SCRIPT)
+    manager, worker = deck.fake(role="manager"), deck.fake(role="worker", worktree="fix")
+    for name, more in {"Fix": {}, "Then": {"after": ["T1"]}, "Typo": {"branch": "fx"}}.items():
+        manager.call("task.add", title=name, **more)
+    worker.call("task.claim", id="T1")
+    deck.git("switch", "-qc", "login", cwd=(path := deck.folder / "demo-fix"))
+    (path / "code").write_text("bad")
+    manager.call("task.set", id="T1", branch="main")
+    manager.call("task.claim", id="T3")
+    for name in ("T1", "T3"):
+        with pytest.raises(Refused, match="unverified"):
+            manager.call("task.move", id=name, state="done")
+    assert "now on login" in deck.run("land", "fix").stderr
+    (path / "code").write_text("good again")
+    assert deck.user("task.move", id="T1", state="done")["branch"] == "login"
+    deck.call("pane.close", pane=worker.pane, force=True)
+    deck.ok("worktree", "remove", "login", "--force")
+    with pytest.raises(Refused, match="waits for T1 to land"):
+        manager.call("task.claim", id="T2")
+    deck.ok("worktree", "restore", "login")
+    deck.git("branch", "staging")
+    deck.ok("land", "login", "--into", "staging")
+    assert deck.user("task.show", id="T2")["waits_for"] == ["T1"]

@@ -211,3 +211,29 @@ def test_a_landing_is_finished_though_git_was_killed_half_way_too(deck):
     os.kill(pid, signal.SIGKILL)
     until(lambda: deck.git("ls-tree", "--name-only", "main") == "f\ng")
     assert settled(deck)["state"] == "landed" and deck.git("status", "-s") == ""
+
+
+def test_checks_that_are_edited_in_the_queue_need_a_new_yes(deck):
+    deck.repository(CHECKED, **PROGRAM)
+    agent, path = deck.fake(worktree="a"), deck.folder / "demo-a"
+    (path / "use.py").write_text("fail")
+    agent.call("land.add", branches=["a"])
+    (path / "main.py").write_text("")
+    deck.ok("answer", deck.call("question.list")[0]["id"], "1")
+    assert settled(deck)["state"] == "asking" and not (deck.project / "use.py").exists()
+    assert "edits the checks: main.py" in deck.call("question.list")[0]["text"]
+
+
+def test_unresolved_files_are_not_landed_or_committed_and_a_busy_target_is_named(deck):
+    deck.repository(f="1\n")
+    path = deck.worktree("a", new="mine\n")
+    deck.git("add", "new", cwd=path)
+    deck.git("stash", cwd=path)
+    deck.commit(path, new="theirs\n")
+    with pytest.raises(Exception, match="stash"):
+        deck.git("stash", "pop", cwd=path)
+    assert "unresolved conflicts in new" in deck.run("land", "a").stdout
+    assert "resolve the conflicts" in deck.run("changes", "--commit", "x", cwd=path).stderr
+    deck.git("reset", "--hard", cwd=path)
+    deck.git("bisect", "start")
+    assert "a bisect of main is under way" in deck.run("land", "a").stdout

@@ -1,3 +1,7 @@
+import asyncio
+
+from flockdeck.git.command import Git
+from flockdeck.work.watching import Watcher
 from tests.support.parts import until
 
 
@@ -37,3 +41,14 @@ def test_a_branch_collides_with_its_target_even_where_that_has_no_checkout(deck)
     deck.commit(f="3\n")
     deck.git("switch", "-qc", "other", "HEAD^")
     assert deck.json("conflicts") == [{"branches": ["a", "main"], "paths": ["f"]}]
+
+
+def test_a_log_and_our_own_reading_start_no_look(deck):
+    deck.repository(**{".gitignore": "*.log\n", "f": ""})
+    deck.git("update-index", "--split-index")
+    touched, root = [], str(deck.project)
+    watcher = Watcher(lambda *place: touched.append(place), lambda folder: Git(folder, deck.env))
+    folders = {root: (root, True), f"{root}/.git": (root, True)}
+    for name in ("dev.log", ".git/sharedindex.1", "dev.log", "f", ".git/HEAD"):
+        asyncio.run(watcher._tell(folders, [(None, f"{root}/{name}")]))
+        assert bool(touched and touched.pop()) == (name in ("f", ".git/HEAD")), name

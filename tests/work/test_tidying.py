@@ -1,5 +1,6 @@
 import os
 import subprocess
+import tarfile
 
 import pytest
 
@@ -119,3 +120,27 @@ def test_a_restore_overwrites_nothing_and_leaves_a_branch_that_has_moved(deck):
     deck.git("worktree", "remove", path)
     deck.ok("worktree", "restore", "a")
     assert deck.git("status", "-s", cwd=path) == "?? note" and deck.git("show", "a:f") == "2"
+
+
+def test_a_change_of_white_space_after_a_squash_is_work(deck):
+    path = deck.repository(f="1\n").worktree("a")
+    deck.commit(path, f="if x:\n    y\n")
+    deck.git("merge", "--squash", "a")
+    deck.commit()
+    deck.commit(path, f="if x:\ny\n")
+    assert deck.json("cleanup")[0]["action"] == "keep"
+
+
+def test_what_is_saved_is_saved_once_and_what_is_not_is_named(deck):
+    (deck.project / ".env").touch(0o400)
+    path = deck.repository(**FILES).worktree("a", note="work")
+    for name in ("build/large", "local.db/inner/.git/large"):
+        (path / name).parent.mkdir(parents=True)
+        (path / name).write_bytes(bytes(11 << 20))
+    assert deck.json("worktree", "remove", "a", "--force")["reason"].endswith("not saved: build")
+    with tarfile.open(next(deck.project.glob(".git/flockdeck-saved/*.gz"))) as archive:
+        assert archive.getnames().count("files/.env") == 1
+    deck.worktree("a")
+    deck.ok("cleanup", "--apply")
+    deck.ok("worktree", "restore", "a")
+    assert (path / "note").exists() and (path / "local.db/inner/.git/large").exists()

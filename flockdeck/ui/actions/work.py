@@ -1,11 +1,14 @@
-"""Actions on branches."""
+"""Actions on branches and runs."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from flockdeck.protocol.changes import ChangesShow
 from flockdeck.ui import shipping
 from flockdeck.ui.actions.table import action
 from flockdeck.ui.changes import show_changes
+from flockdeck.ui.run_form import choose_workflow
+from flockdeck.ui.runs import RunsBoard, show_run
 from flockdeck.ui.worktrees import WorktreesScreen
 
 if TYPE_CHECKING:
@@ -32,3 +35,13 @@ def verify(window: "Window") -> None:
 def land(window: "Window") -> None:
     pane = window.focused()
     shipping.press(window, "L", pane.root, pane.branch or "", lambda: None)
+
+
+@action("runs", "Team", "Runs, and all work by what it needs")
+def runs(window: "Window") -> None:
+    window.dialog = RunsBoard(window)
+
+
+@action("start-run", "Team", "Start a run")
+def start_run(window: "Window") -> None:
+    window.meanwhile(partial(choose_workflow, window, show_run))

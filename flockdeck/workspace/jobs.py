@@ -8,7 +8,7 @@ import shlex
 import signal
 import time
 from asyncio.subprocess import DEVNULL
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -23,7 +23,6 @@ from flockdeck.workspace import processes
 WATCH_SECONDS = 0.25
 ORPHAN_SECONDS = 60.0
 SHORT_OF_MEMORY = 256 << 20
-MAX_TAIL = 4000
 
 
 class Ending(NamedTuple):
@@ -67,8 +66,10 @@ class Jobs:
         folder: str,
         env: dict[str, str],
         log: str,
-        seconds: float,
+        seconds: float | None,
+        on_start: Callable[[int], None] = lambda pid: None,
     ) -> Ending:
+        """With no `seconds`, it is meant to go on, and nothing watches it."""
         os.makedirs(os.path.dirname(log), 0o700, exist_ok=True)
         with self.acting_for(caller) as rights, open(log, "ab", 0, opener=open_private) as output:
             await _wait_for_memory(output)
@@ -86,6 +87,9 @@ class Jobs:
                 return Ending(127, f"cannot run {shlex.quote(command[0])}: {error.strerror}")
             self._sessions[process.pid] = self._tokens[rights["FLOCKDECK_TOKEN"]]
             try:
+                on_start(process.pid)
+                if seconds is None:
+                    return _ending(await process.wait())
                 return await _watch(process, output, seconds)
             finally:
                 del self._sessions[process.pid]
@@ -108,17 +112,20 @@ class Jobs:
             mark.unlink(missing_ok=True)
 
 
+def _ending(status: int) -> Ending:
+    return Ending(128 - status if status < 0 else status)
+
+
 async def _watch(process: asyncio.subprocess.Process, output: IO[bytes], seconds: float) -> Ending:
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         with contextlib.suppress(TimeoutError):
-            status = await asyncio.wait_for(process.wait(), WATCH_SECONDS)
-            return Ending(128 - status if status < 0 else status)
+            return _ending(await asyncio.wait_for(process.wait(), WATCH_SECONDS))
         if os.fstat(output.fileno()).st_size > MAX_LOG:
             _kill(process.pid)
             output.truncate(MAX_LOG)
             return Ending(1, f"it was stopped, as it printed over {MAX_LOG >> 20} MB")
-    return Ending(124, f"it was stopped after {seconds:g} seconds, the project's `timeout`")
+    return Ending(124, f"it was stopped after {seconds:g} seconds, its timeout")
 
 
 async def _wait_for_memory(output: IO[bytes]) -> None:
@@ -134,10 +141,10 @@ def _kill(leader: int) -> None:
         os.killpg(leader, signal.SIGKILL)
 
 
-def tail(log: str) -> str:
+def tail(log: str, size: int = 4000) -> str:
     try:
         with open(log, "rb") as file:
-            file.seek(max(0, file.seek(0, os.SEEK_END) - MAX_TAIL))
+            file.seek(max(0, file.seek(0, os.SEEK_END) - size))
             return file.read().decode(errors="replace").strip()
     except OSError:
         return ""

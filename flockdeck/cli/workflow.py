@@ -1,0 +1,98 @@
+"""`flockdeck workflow ...`"""
+
+import json
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+from typer import Argument, Exit, Option
+
+from flockdeck.cli.calls import Json, RequestId, call, show, table
+from flockdeck.cli.starting import WorkflowName
+from flockdeck.cli.syntax import Commands
+from flockdeck.client.errors import warn
+from flockdeck.client.text import one_line
+from flockdeck.protocol.workflows import Workflow, WorkflowCreate, WorkflowList
+
+app = Commands(name="workflow", help="List, check and write workflows.")
+
+Layer = Annotated[Literal["user", "project"], Option(help="Where it is kept.")]
+
+
+@app.add("list")
+def list_workflows(as_json: Json = False) -> None:
+    """List those that can be run here."""
+    found = call(WorkflowList())
+    rows = (
+        (w.name, w.layer, f"broken: {w.path}: {w.broken}" if w.broken else w.title) for w in found
+    )
+    show(as_json, found, table(rows))
+
+
+@app.add("show")
+def show_workflow(workflow: WorkflowName, as_json: Json = False) -> None:
+    """Show one with its inputs."""
+    (found,) = call(WorkflowList(name=workflow))
+    rows = [
+        (found.name, found.title),
+        (found.layer, found.path),
+        *[("broken", found.broken)] * bool(found.broken),
+    ]
+    inputs = [
+        (
+            f"--input {one.name}=",
+            one.kind,
+            "required" if one.required else f"default {json.dumps(one.json_schema.get('default'))}",
+            one.description,
+        )
+        for one in found.inputs
+    ]
+    show(as_json, found, [*table(rows), *[""] * bool(inputs), *table(inputs)])
+
+
+@app.add("check")
+def check(
+    workflow: Annotated[str | None, Argument(metavar="[WORKFLOW]")] = None, as_json: Json = False
+) -> None:
+    """Load one, or all in every layer, and fail if any is broken."""
+    found = call(WorkflowList(name=workflow, hidden=True))
+    show(as_json, found, (one_line(line) for one in found for line in _findings(one)))
+    raise Exit(int(any(one.broken for one in found)))
+
+
+def _findings(workflow: Workflow) -> Iterator[str]:
+    yield f"{workflow.path}: {workflow.broken or 'ok'}"
+    yield from (f"{workflow.path}: warning: {warning}" for warning in workflow.warnings)
+
+
+def _write(request: WorkflowCreate, request_id: str | None, as_json: bool) -> None:
+    path = call(request, request_id)
+    if request.layer == "project":
+        warn("once you have edited it, run `flockdeck trust`")
+    show(as_json, {"name": request.name, "layer": request.layer, "path": path}, [one_line(path)])
+
+
+@app.add("create")
+def create(
+    name: Annotated[str, Argument(metavar="NAME")],
+    layer: Layer = "user",
+    request_id: RequestId = None,
+    as_json: Json = False,
+) -> None:
+    """Write the smallest one that runs, and print its path."""
+    _write(WorkflowCreate(name=name, layer=layer), request_id, as_json)
+
+
+@app.add("fork")
+def fork(
+    workflow: WorkflowName,
+    name: Annotated[
+        str | None, Option("--name", metavar="NAME", help="Or it hides the original.")
+    ] = None,
+    layer: Layer = "user",
+    request_id: RequestId = None,
+    as_json: Json = False,
+) -> None:
+    """Copy one to edit, and print its path."""
+    _write(
+        WorkflowCreate(name=name or workflow, layer=layer, original=workflow), request_id, as_json
+    )

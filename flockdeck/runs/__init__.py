@@ -1,0 +1,1 @@
+"""Runs as the deck sees them: their records, their steps, and what proves their work."""

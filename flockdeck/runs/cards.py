@@ -1,0 +1,69 @@
+"""A run's task on the board, which follows the run."""
+
+import contextlib
+from collections.abc import AsyncIterator
+
+from flockdeck.client.errors import Failure
+from flockdeck.protocol.registry import Caller
+from flockdeck.protocol.tasks import State
+from flockdeck.runs.records import RunRecord
+from flockdeck.team.board import Board
+from flockdeck.team.edit import Edit
+from flockdeck.team.wiring import Team
+
+
+class Cards:
+    def __init__(self, team: Team) -> None:
+        self._team = team
+
+    def board(self, project: str) -> Board:
+        return self._team.tasks.board(project)
+
+    @contextlib.asynccontextmanager
+    async def _edit(self, run: RunRecord) -> AsyncIterator[Edit]:
+        async with self._team.ledger.change() as change:
+            yield Edit(change, self.board(run.project), None, is_ours=True)
+
+    def check(self, caller: Caller, project: str, name: str) -> None:
+        """Whether a run may take it up."""
+        task = (board := self.board(project)).task(name)
+        if not board.parts_of(board.roster.pane_of(caller), task) - {"judge"}:
+            raise Failure("forbidden", f"only its owner, its creator or the manager may run {name}")
+        if obstacle := board.obstacle(task, "in-progress"):
+            raise Failure("conflict", obstacle)
+
+    async def begin(self, run: RunRecord) -> None:
+        """It can be done again, and then changes nothing."""
+        if run.parent:
+            return
+        async with self._edit(run) as edit:
+            tasks = edit.board.tasks
+            task = tasks.get(run.task or "") or next(
+                (t for t in tasks.values() if t.run == run.id), None
+            )
+            if not task:
+                task, run.made_task = edit.create(title=run.title, creator_pane=run.by), True
+            run.task, run.branch = task.id, run.branch or task.branch
+            branch = run.branch if run.done("worktree") else task.branch
+            if (task.run, task.branch) != (run.id, branch):
+                edit.save(
+                    task.but(run=run.id, state="in-progress", branch=branch, unlanded=False),
+                    tell=False,
+                )
+
+    async def end(self, run: RunRecord) -> None:
+        state: State = "done" if run.made_task else "planned"
+        if run.disposition:
+            state = "done" if run.disposition == "merged" else "cancelled"
+        elif run.status == "failed":
+            state = "blocked"
+        elif run.branch and (run.done("worktree") or not run.made_task):
+            state = "in-review"
+        async with self._edit(run) as edit:
+            text = f"Run {run.id}, {run.workflow}, is {run.status}: {run.sentence}"
+            task = edit.board.tasks.get(run.task or "")
+            if task and task.run == run.id and task.is_open and task.state != state:
+                edit.save(task.but(state=state), text, tell=not run.made_task)
+            starter = self._team.ledger.workspace.panes.get(run.by or "")
+            if starter and not (run.parent or run.dispositions[1:]):
+                edit.change.notify(starter, text)

@@ -1,0 +1,169 @@
+"""The gate: a run's checks on its files as they are, its outcome's evidence, its constraints."""
+
+import os
+import shlex
+import time
+from collections import Counter
+
+from flockdeck.client.errors import Failure
+from flockdeck.client.paths import Paths
+from flockdeck.client.text import without_escapes
+from flockdeck.git.command import some
+from flockdeck.protocol import checks
+from flockdeck.protocol.changes import ChangesShow
+from flockdeck.protocol.checks import Expect, Ran, Verification
+from flockdeck.protocol.runs import Drift, Metrics
+from flockdeck.protocol.steps import Gate, GateStep, VerifyStep
+from flockdeck.runs import intent, outcomes
+from flockdeck.runs.book import Book
+from flockdeck.runs.intent import Facts
+from flockdeck.runs.records import RunRecord, StepRecord
+from flockdeck.work.places import Place
+from flockdeck.work.wiring import Work
+
+NO_CHECKS = "there are no checks; list them in .flockdeck/config.toml, and run `flockdeck trust`"
+
+
+class Gates:
+    def __init__(self, book: Book, work: Work) -> None:
+        self._book, self._work = book, work
+
+    async def place(self, run: RunRecord) -> Place:
+        repository = await self._work.places.repository(run.project)
+        if not ((checkout := repository.holding(run.cwd)) and os.path.isdir(run.cwd)):
+            raise Failure(
+                "not_found", f"{run.cwd} is gone; `flockdeck worktree restore` may have it"
+            )
+        return Place(run.project, repository, checkout.branch, checkout)
+
+    def checks_of(self, run: RunRecord) -> dict[str, list[str]]:
+        return run.intent.checks | self._work.trust.config(run.project).checks
+
+    def verifications(self, run: RunRecord) -> list[Verification]:
+        """Its steps', and those that its agents made themselves. The oldest first."""
+        named = {name for step in run.steps.values() for name in step.verifications}
+        panes = {step.pane for step in run.steps.values()} - {None}
+        return [
+            one
+            for one in self._work.checks.evidence.records.values()
+            if one.id in named or one.by in panes
+        ]
+
+    async def facts(self, run: RunRecord) -> Facts:
+        commands = run.intent.checks | self._work.trust.usable(run.project)[0].checks
+        facts = Facts(run, run.branch, None, None, self.verifications(run), [*commands.values()])
+        try:
+            place = await self.place(run)
+            changes = await self._work.changes.show(run.caller, ChangesShow(branch=place.root))
+        except Failure:
+            return facts
+        changed = [path for file in changes.files for path in (file.path, file.old_path) if path]
+        return facts._replace(branch=place.branch, tree=changes.tree, changed=changed)
+
+    async def drift(self, run: RunRecord) -> list[Drift]:
+        return (
+            run.drift
+            if run.ended or run.disposition == "merged"
+            else intent.drift(await self.facts(run))
+        )
+
+    async def _run(
+        self,
+        run: RunRecord,
+        step: StepRecord,
+        name: str,
+        command: list[str],
+        expect: Expect = "pass",
+    ) -> Ran:
+        step.verifications.append(id := checks.new_id())
+        step.said, step.log = name, Paths().log_of(id)
+        await self._book.save(run, step)
+        return await self._work.checks.run(
+            run.caller, await self.place(run), name, expect, id, command
+        )
+
+    async def verify(self, run: RunRecord, step: StepRecord, spec: VerifyStep) -> bool:
+        commands = {spec.name: spec.command} if spec.command else self.checks_of(run)
+        ran = [await self._run(run, step, *one, spec.expect) for one in commands.items()]
+        step.said = ", ".join(f"{one.name}: {one.reason}" for one in ran) or NO_CHECKS
+        passes = [one.result == "pass" for one in ran]
+        return any(passes) if spec.expect == "fail" else bool(passes) and all(passes)
+
+    async def gate(self, run: RunRecord, step: StepRecord, spec: GateStep) -> Gate:
+        commands, gate, trees = self.checks_of(run), Gate(passed=False, gaps=[]), set[str | None]()
+        if run.intent.outcome == "investigation" and (await self.facts(run)).changed == []:
+            commands = {}
+        elif not commands:
+            gate.gaps, gate.fixable = [NO_CHECKS], False
+        for name, command in commands.items():
+            ran = await self._run(run, step, name, command)
+            if (
+                ran.result == "fail"
+                and (ran := await self._run(run, step, name, command)).result == "pass"
+            ):
+                gate.flakes.append(name)
+            if ran.result != "pass":
+                gate.gaps.append(f"the check {name} did not pass: {ran.reason}")
+                gate.output += f"$ {shlex.join(command)}\n{without_escapes(ran.output)}\n"
+            trees.add(ran.tree)
+        facts = await self.facts(run)
+        if not gate.gaps and trees - {facts.tree}:
+            gate.gaps.append("the files changed while the checks ran")
+        gate.gaps += outcomes.evidence_gaps(facts)
+        unfixable = list(filter(None, [outcomes.review_gap(facts)]))
+        for one in intent.drift(facts):
+            if one.state != "kept" and intent.rule_of(one)[:1] != ["mr_target"]:  # that comes later
+                blocking = gate.gaps if one.kind == "rule" else unfixable
+                (blocking if one.severity == "block" else gate.warnings).append(breach(one))
+        gate.fixable &= bool(gate.gaps)
+        gate.gaps += unfixable
+        if commands and (
+            edited := (await self._work.checks.proof(await self.place(run))).edits_checks
+        ):
+            gate.warnings.append(f"it edits the checks: {some(edited)}")
+        gate.passed, gate.tree, gate.output = not gate.gaps, facts.tree, gate.output[-20_000:]
+        step.said = "; ".join(
+            [*(gate.gaps or ["passed"]), *(f"{n} is flaky" for n in gate.flakes), *gate.warnings]
+        )
+        return gate
+
+    def metrics(self, run: RunRecord) -> Metrics:
+        if run.ended:
+            return run.metrics
+        records, gates, steps = self.verifications(run), run.gates, list(run.steps.values())
+        turns = [s for s in steps if s.spec.kind == "agent" and s.pane]
+        reviews = [s.key for s in turns if s.spec.kind == "agent" and s.spec.is_review]
+        judged = min([*reviews, *(s.key for s in run.done("gate"))], default=len(steps))
+        usages = list({s.pane: s.usage for s in turns if s.usage}.values())  # each pane's adds up
+        costs = [usage.cost for usage in usages if usage.cost is not None]
+        failures = [(v.name, v.exit_code) for v in records if v.is_check][-4:]
+        is_stuck = len(failures) == 4 and len(set(failures)) == 1 and failures[0][1]
+        return run.metrics.model_copy(
+            update={
+                "seconds": round(time.time() - run.created, 1),
+                "steps": len(steps),
+                "agents": len({step.pane for step in turns}),
+                "reviews": len(reviews),
+                "rework": sum(step.key > judged and step.key not in reviews for step in turns),
+                "questions": sum(step.kind == "ask" for step in steps),
+                "answered": len(run.done("ask")),
+                "verifications": dict(Counter(one.result for one in records)),
+                "seconds_to_first_verification": round(records[0].started - run.created, 1)
+                if records
+                else None,
+                "flakes": sorted({name for gate in gates for name in gate.flakes}),
+                "gaps": gates[-1].gaps if gates else [],
+                "obstacle": f"{failures[0][0]} keeps exiting with {failures[0][1]}"
+                if is_stuck
+                else None,
+                "peak_context": max(
+                    (s.usage.context_tokens or 0 for s in turns if s.usage), default=0
+                )
+                or None,
+                "cost": sum(costs) if costs else None,
+            }
+        )
+
+
+def breach(drift: Drift) -> str:
+    return f"{drift.id} ({drift.text}) is {drift.state}: {drift.evidence}"

@@ -1,0 +1,235 @@
+"""The other steps. Each may be begun again after a crash, and then finds what it had done."""
+
+import asyncio
+import contextlib
+import json
+import os
+import secrets
+import time
+from dataclasses import replace
+
+from pydantic import JsonValue, ValidationError
+from pydantic_core import to_json
+
+from flockdeck.client.errors import Failure
+from flockdeck.client.setup import marker_in
+from flockdeck.client.text import without_escapes
+from flockdeck.git import forge, merges, worktrees
+from flockdeck.git.branch import git_folder
+from flockdeck.protocol import steps
+from flockdeck.protocol.changes import ChangesPropose, ChangesShow
+from flockdeck.protocol.operation import explain
+from flockdeck.protocol.registry import Registry
+from flockdeck.protocol.runs import Start
+from flockdeck.protocol.steps import Diff, Output
+from flockdeck.protocol.tasks import TaskAdd
+from flockdeck.protocol.worktrees import SETTLED, Land, Landing, LandWait, WorktreeNew
+from flockdeck.runs import intent
+from flockdeck.runs.book import Book
+from flockdeck.runs.gate import Gates, breach
+from flockdeck.runs.records import Failed, RunRecord, StepRecord
+from flockdeck.runs.starting import Starter
+from flockdeck.store.receipts import Receipts
+from flockdeck.work.wiring import Work
+from flockdeck.work.worktrees import ports_of
+from flockdeck.workspace.jobs import Ending, tail
+
+MAX_OUTPUT, MAX_DIFF = 64 << 10, 15_000
+
+
+class Steps:
+    def __init__(
+        self,
+        book: Book,
+        work: Work,
+        gates: Gates,
+        starter: Starter,
+        registry: Registry,
+        receipts: Receipts,
+    ) -> None:
+        self._book, self._work, self._gates, self._starter = book, work, gates, starter
+        self._registry, self._receipts = registry, receipts
+        self._naming = asyncio.Lock()
+
+    async def _job(
+        self, run: RunRecord, step: StepRecord, command: list[str], folder: str, seconds: float
+    ) -> Ending:
+        step.log = str(run.folder / f"{step.key}.log")
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(step.log)
+        await self._book.save(run, step)
+        env = ports_of(run.cwd) | {"FLOCKDECK_RUN": run.id}
+        return await self._work.jobs.run(run.caller, command, folder, env, step.log, seconds)
+
+    async def command(self, run: RunRecord, step: StepRecord, spec: steps.CommandStep) -> Output:
+        ending = await self._job(run, step, spec.command, run.cwd, spec.seconds)
+        text = without_escapes(await asyncio.to_thread(tail, step.log or "", MAX_OUTPUT))
+        step.said = ending.fault or f"exit {ending.exit_code}"
+        return Output(
+            exit_code=ending.exit_code, text=f"{text}\n{ending.fault}".strip(), log=step.log or ""
+        )
+
+    async def sleep(self, run: RunRecord, step: StepRecord, spec: steps.SleepStep) -> None:
+        # By the wall clock, which goes on while the machine is off.
+        while (left := (step.started or 0) + spec.seconds - time.time()) > 0:
+            await asyncio.sleep(min(left, 60))
+
+    async def worktree(self, run: RunRecord, step: StepRecord, spec: steps.WorktreeStep) -> str:
+        config = self._work.trust.config(run.project)
+        async with self._naming:
+            if not (branch := step.begun or spec.branch or run.branch):
+                repository = await self._work.places.repository(run.project)
+                words = run.title.partition(": ")[2] or run.workflow
+                branch = await asyncio.to_thread(worktrees.free_branch, repository, words)
+            step.begun = branch
+            await self._book.save(run, step)
+            made = await asyncio.shield(
+                self._work.worktrees.new(run.caller, WorktreeNew(branch=branch))
+            )
+        run.cwd, run.branch, step.said = made.setup_folder, branch, f"{branch} in {made.path}"
+        if made.setup:
+            if (
+                ending := await self._job(run, step, made.setup, run.cwd, config.timeout)
+            ).exit_code:
+                how = ending.fault or f"exit {ending.exit_code}"
+                raise Failure("spawn_failed", f"the set-up failed: {how}; its log is {step.log}")
+            marker_in(git_folder(made.path)).unlink(missing_ok=True)
+        return branch
+
+    async def diff(self, run: RunRecord, step: StepRecord, spec: steps.DiffStep) -> Diff:
+        try:
+            request = ChangesShow(
+                branch=spec.branch or (await self._gates.place(run)).root, patches=True
+            )
+            changes = await self._registry.call(run.caller, request)
+        except Failure as failure:
+            raise Failed(failure.message) from None
+        run.branch = run.branch or (changes.branch if changes.target else None)
+        text = "".join(file.patch or f"{file.path}: too large to show\n" for file in changes.files)
+        if len(text) > MAX_DIFF:
+            names = ", ".join(file.path for file in changes.files)[:2000]
+            tip = changes.branch if spec.branch else ""
+            more = f"[Cut off; `git diff {changes.base} {tip}` has more. Changed: {names}]"
+            text = f"{text[:MAX_DIFF]}\n{more}"
+        step.said = f"{len(changes.files)} changed"
+        return Diff(branch=changes.branch, paths=[file.path for file in changes.files], text=text)
+
+    async def commit(self, run: RunRecord, step: StepRecord, spec: steps.CommitStep) -> None:
+        place = await self._gates.place(run)
+        step.said = "nothing to commit"
+        if (await asyncio.to_thread(place.snapshot)).paths:
+            with self._work.jobs.acting_for(run.caller, must_finish=True) as rights:
+                git = await asyncio.to_thread(merges.as_someone, place.git.given(**rights))
+                step.said = (await asyncio.to_thread(forge.commit, git, spec.message))[:7]
+
+    async def _check_constraints(self, run: RunRecord, *later: str) -> None:
+        for one in await self._gates.drift(run):
+            if (
+                one.severity == "block"
+                and one.state != "kept"
+                and not {*intent.rule_of(one)[:1]} & {*later}
+            ):
+                raise Failure(
+                    "conflict", f"{breach(one)}; `flockdeck run intent` changes its constraints"
+                )
+
+    async def land(self, run: RunRecord, step: StepRecord, spec: steps.LandStep) -> Landing:
+        if step.begun not in self._work.landings.all:
+            await self._check_constraints(run)
+            place = await self._gates.place(run)
+            if not self._gates.checks_of(run):
+                raise Failure(
+                    "unverified",
+                    f"with no checks nothing is proved; `flockdeck land {place.name}` lands it",
+                )
+            (landing,) = await self._work.landings.queue(
+                run.caller, Land(branches=[place.root]), attended=False
+            )
+            step.begun, run.drift = (
+                landing.id,
+                await self._gates.drift(run),
+            )  # a merge hides its changes
+        landing = self._work.landings.all[step.begun or ""].shown()
+        try:
+            while landing.state not in SETTLED:
+                step.needs_you = landing.state in ("asking", "waiting")
+                step.said = landing.reason or (
+                    "it waits for your yes" if step.needs_you else landing.state
+                )
+                await self._book.save(run, step)
+                landing = await self._registry.call(
+                    run.caller, LandWait(id=landing.id, state=landing.state)
+                )
+        except asyncio.CancelledError:
+            with contextlib.suppress(Failure):
+                await self._work.landings.give_up(
+                    self._work.landings.all[landing.id], "its run was stopped"
+                )
+                step.begun = None
+            raise
+        finally:
+            step.needs_you = False
+        step.said, step.verifications = f"{landing.state}: {landing.reason}", landing.verifications
+        if landing.state == "landed":
+            run.dispose("merged", landing.commit or "")
+        return landing
+
+    async def propose(self, run: RunRecord, step: StepRecord, spec: steps.ProposeStep) -> str:
+        await self._check_constraints(run, "mr_target")
+        lines = ["No gate has passed on this branch."]
+        if (gates := run.gates) and gates[-1].passed:
+            names = ", ".join(self._gates.checks_of(run))
+            lines = [f"The checks ({names}) pass on tree {gates[-1].tree}."]
+            lines += [*(f"{name} is flaky." for name in gates[-1].flakes), *gates[-1].warnings]
+        body = "\n\n".join([spec.body[:20_000], *lines]).strip()
+        request = ChangesPropose(
+            branch=(await self._gates.place(run)).root, title=spec.title, body=body
+        )
+        # Pushing is the user's alone. To try again is their yes.
+        run.request = step.said = await self._registry.call(
+            replace(run.caller, is_user=not run.by or step.is_approved), request
+        )
+        return run.request
+
+    async def task(self, run: RunRecord, step: StepRecord, spec: steps.TaskStep) -> str:
+        caller = replace(run.caller, receipt=f"{run.id} {step.key}")
+
+        async def add() -> str:
+            request = TaskAdd.model_validate(spec.fields)
+            return to_json({"result": await self._registry.call(caller, request)}).decode()
+
+        try:
+            step.said = json.loads(await self._receipts.once(caller.receipt or "", add))["result"][
+                "id"
+            ]
+        except (Failure, ValidationError) as error:
+            raise Failed(error.message if isinstance(error, Failure) else explain(error)) from None
+        return str(step.said)
+
+    async def child(self, run: RunRecord, step: StepRecord, spec: steps.ChildStep) -> JsonValue:
+        name = step.child = step.child or f"r{secrets.token_hex(4)}"
+        await self._book.save(run, step)
+        try:
+            child = await self._book.get(name)
+        except Failure:
+            start = Start(workflow=spec.workflow, inputs=spec.inputs)
+            fields = {"id": name, "parent": run.id, "task": run.task, "depth": run.depth + 1}
+            try:
+                child = await self._starter.admit(
+                    run.caller,
+                    start,
+                    run.project,
+                    run.cwd,
+                    run,
+                    started_by=f"run {run.id}",
+                    **fields,
+                )
+            except Failure as failure:
+                raise (
+                    failure if failure.code in ("untrusted", "storage") else Failed(failure.message)
+                ) from None
+        step.said = name
+        await self._book.until(lambda: name not in self._book.live)
+        if child.status == "failed":
+            raise Failed(f"run {name} failed: {child.reason}")
+        return child.result

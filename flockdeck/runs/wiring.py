@@ -1,0 +1,159 @@
+"""The parts of runs, wired together, and the host kept running while any run needs it."""
+
+import asyncio
+import contextlib
+
+from flockdeck.agents.conversations import Conversations
+from flockdeck.agents.delivery import Courier
+from flockdeck.client.errors import Failure
+from flockdeck.client.instance import python_command
+from flockdeck.client.paths import Paths
+from flockdeck.config.live import Config
+from flockdeck.protocol.events import Event
+from flockdeck.protocol.registry import Caller, Registry, handler
+from flockdeck.protocol.steps import Assignment, HostNext
+from flockdeck.questions.queue import Queue
+from flockdeck.runs.agents import AgentSteps
+from flockdeck.runs.book import Book
+from flockdeck.runs.cards import Cards
+from flockdeck.runs.catalog import Catalog
+from flockdeck.runs.conductor import Conductor, Performer
+from flockdeck.runs.gate import Gates
+from flockdeck.runs.handlers import RunHandlers
+from flockdeck.runs.records import RunRecord
+from flockdeck.runs.reports import Reports
+from flockdeck.runs.schedules import Schedules
+from flockdeck.runs.starting import Starter
+from flockdeck.runs.steps import Steps
+from flockdeck.store.database import Database
+from flockdeck.store.documents import Documents
+from flockdeck.store.receipts import Receipts
+from flockdeck.store.runs import RunRows
+from flockdeck.team.wiring import Team
+from flockdeck.work.wiring import Work
+from flockdeck.workspace.companions import Companion
+
+REST_SECONDS = 60.0  # with no run, before the host is stopped
+
+
+class Runs:
+    def __init__(
+        self,
+        team: Team,
+        work: Work,
+        config: Config,
+        queue: Queue,
+        courier: Courier,
+        conversations: Conversations,
+        database: Database,
+        registry: Registry,
+    ) -> None:
+        self.workspace, self._config, host = work.places.workspace, config, Paths().host
+        self.work, self.courier, self.conversations = work, courier, conversations
+        self.book = book = Book(self.workspace, RunRows(database, host))
+        self.catalog, self.cards, self.gates = (
+            Catalog(work.places, work.trust),
+            Cards(team),
+            Gates(book, work),
+        )
+        self.starter = Starter(book, self.catalog, work.places, team.opener, self.cards)
+        self.agents = AgentSteps(book, team.spawner, courier, conversations)
+        steps = Steps(book, work, self.gates, self.starter, registry, Receipts(database))
+        performers: dict[str, Performer] = {
+            "agent": self.agents.agent,
+            "gate": self.gates.gate,
+            "verify": self.gates.verify,
+            "command": steps.command,
+            "sleep": steps.sleep,
+            "worktree": steps.worktree,
+            "diff": steps.diff,
+            "commit": steps.commit,
+            "land": steps.land,
+            "propose": steps.propose,
+            "task": steps.task,
+            "child": steps.child,
+        }
+        self.conductor = Conductor(book, queue, self.cards, self.gates, self.agents, performers)
+        self.conductor.scrub = self._scrub
+        self.reports = Reports(self, queue)
+        self._schedules = Schedules(book, self.starter, Documents(database, host))
+        self.host = Companion(
+            "run host", python_command("flockdeck.workflows.host"), work.jobs, self._touch_all
+        )
+        book.diagnostic = lambda: self.host.problem
+        self._resting: asyncio.TimerHandle | None = None
+        #: Those with operations to serve.
+        self.features = (
+            self,
+            self.catalog,
+            self.starter,
+            self.conductor,
+            self.reports,
+            self._schedules,
+            RunHandlers(self),
+        )
+
+    async def load(self) -> None:
+        await self.book.load()
+        await self._schedules.load()
+
+    async def resume(self) -> None:
+        await self.work.settled.wait()
+        self.workspace.bus.listeners.add(self._on_event)
+        for run in list(self.book.live.values()):
+            self.conductor.go_on(run)
+        self._tend_host()
+        await self._schedules.keep_time()
+
+    def _scrub(self, run: RunRecord, text: str) -> str:
+        text = (scrub := self.starter.scrubber())(text)
+        run.redacted += scrub.kinds
+        return text
+
+    def _on_event(self, event: Event) -> None:
+        if event.type in ("run.changed", "config.changed"):
+            self._tend_host()
+        elif event.type == "pane.status" and (pane := self.workspace.panes.get(event.pane or "")):
+            if run := self.book.live.get(pane.record.run or ""):
+                self.book.touch(run)
+        elif event.type == "land.changed" and event.text == "landed":
+            self.workspace.background(self._note_landing(event.project or "", event.branch))
+
+    async def _note_landing(self, project: str, branch: str | None) -> None:
+        with contextlib.suppress(Failure):
+            tasks = self.cards.board(project).tasks.values()
+            for name in [task.run for task in tasks if task.branch == branch and task.run]:
+                if (run := await self.book.get(name)).ended and not run.disposition:
+                    run.dispose("merged")
+                    await self.book.save(run)
+
+    def _tend_host(self) -> None:
+        if self.book.live:
+            if self._resting:
+                self._resting.cancel()
+            self._resting = None
+            self.host.start({"FLOCKDECK_RUNS_DATABASE": self._config.settings.runs.database})
+        elif not self._resting:
+            self._resting = asyncio.get_running_loop().call_later(REST_SECONDS, self.host.stop)
+
+    def _touch_all(self) -> None:
+        for run in list(self.book.live.values()):
+            self.book.touch(run)
+
+    @handler
+    async def next_runs(self, caller: Caller, request: HostNext) -> list[Assignment]:
+        self.host.problem, known = None, set(request.known)
+        await self.book.until(lambda: self.book.live.keys() - known)
+        found = []
+        for run in [run for run in self.book.live.values() if run.id not in known][:10]:
+            try:
+                source = await asyncio.to_thread((run.folder / "workflow.py").read_text, "utf-8")
+            except OSError as error:
+                source = f"raise OSError({f'its copy of the workflow is lost: {error}'!r})"
+            fields = run.model_dump(include={"id", "workflow", "path", "inputs"})
+            found.append(
+                Assignment(
+                    **fields, source=source, goal=run.intent.goal, outcome=run.intent.outcome
+                )
+            )
+        return found

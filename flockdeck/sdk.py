@@ -1,0 +1,20 @@
+"""What a workflow imports. These names stay compatible."""
+
+from flockdeck.protocol.steps import Diff, Finding, Gate, Output, Review
+from flockdeck.protocol.workflows import Action
+from flockdeck.protocol.worktrees import Landing
+from flockdeck.workflows.definition import workflow
+from flockdeck.workflows.run import Run, StepFailed
+
+__all__ = [
+    "Action",
+    "Diff",
+    "Finding",
+    "Gate",
+    "Landing",
+    "Output",
+    "Review",
+    "Run",
+    "StepFailed",
+    "workflow",
+]

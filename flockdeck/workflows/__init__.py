@@ -1,0 +1,1 @@
+"""Workflows' own code: loading it, and the host that runs it. None of it runs in the deck."""

@@ -1,0 +1,116 @@
+"""The run host: `python -m flockdeck.workflows.host`, which the deck starts when there are runs.
+
+Each run is a DBOS workflow, and each ending of a step is a DBOS step. After a death DBOS calls the
+workflow again and gives back the endings that it has, so the code comes to where it was. The deck
+does the steps themselves, so what is under way goes on meanwhile.
+"""
+
+import fcntl
+import hashlib
+import os
+import sys
+import time
+from typing import Any
+
+from dbos import DBOS, DBOSConfig, SetWorkflowID
+from dbos import error as dbos_error
+from sqlalchemy.exc import SQLAlchemyError
+
+from flockdeck.client.errors import Failure
+from flockdeck.client.paths import Paths
+from flockdeck.protocol.client import Client
+from flockdeck.protocol.operation import Operation, Result
+from flockdeck.protocol.steps import Assignment, Ended, HostAdvance, HostFinish, HostNext, Spec
+from flockdeck.workflows.definition import fault
+from flockdeck.workflows.driver import drive
+from flockdeck.workflows.run import StepFailed
+
+#: DBOS takes up only the runs of this version, so it does not change with flockdeck's.
+VERSION = "1"
+MAX_RESULT = 1 << 20
+
+
+def call(request: Operation[Result]) -> Result | Failure:
+    """Nothing that is the deck's trouble may be recorded as a run's."""
+    while True:
+        try:
+            return Client().call(request)
+        except Failure as failure:
+            if failure.code in ("no_deck", "disconnected", "bad_token"):
+                os._exit(0)  # the next deck starts a host of its own
+            if failure.code not in ("storage", "internal"):
+                return failure
+            time.sleep(5)
+
+
+@DBOS.workflow(name="run", max_recovery_attempts=None)
+def execute(given: str) -> None:
+    assignment, sent = Assignment.model_validate_json(given), set[int]()
+
+    def wait(awaited: dict[int, Spec]) -> dict[str, Any]:
+        new = {key: spec for key, spec in awaited.items() if key not in sent}
+        sent.update(new)
+        ended = call(HostAdvance(run=assignment.id, new=new, awaited=list(awaited)))
+        return {"refused": ended.message} if isinstance(ended, Failure) else ended.model_dump()
+
+    def advance(awaited: dict[int, Spec]) -> Ended:
+        if "refused" in (ended := DBOS.run_step({"name": "advance"}, wait, awaited)):
+            raise StepFailed(ended["refused"])
+        return Ended.model_validate(ended)
+
+    try:
+        ending = HostFinish(run=assignment.id, result=drive(assignment, advance))
+        if len(ending.model_dump_json()) > MAX_RESULT:
+            raise StepFailed(f"its result is over {MAX_RESULT >> 20} MB; return a file's path")
+    except (dbos_error.DBOSException, SQLAlchemyError) as error:
+        print(f"the runs' database failed: {error}".partition("\n")[0], flush=True)
+        os._exit(1)
+    except BaseException as error:  # even sys.exit ends only this run
+        words = str(error) if isinstance(error, StepFailed) else fault(error, assignment.path)
+        ending = HostFinish(run=assignment.id, error=words.encode(errors="replace").decode())
+    call(ending)
+
+
+def _start(assignment: Assignment) -> None:
+    if (known := DBOS.get_workflow_status(assignment.id)) and known.status in (
+        "PENDING",
+        "ENQUEUED",
+    ):
+        return  # DBOS is taking it up
+    if known:  # it is over here and not in the deck, whose records of the steps will serve
+        DBOS.delete_workflow(assignment.id)
+    with SetWorkflowID(assignment.id):
+        DBOS.start_workflow(execute, assignment.model_dump_json())
+
+
+def main() -> None:
+    os.umask(0o077)
+    paths = Paths()
+    fcntl.flock(os.open(f"{paths.run}/runs.lock", os.O_CREAT | os.O_WRONLY), fcntl.LOCK_EX)
+    # Several decks may share one Postgres, and each has to keep to its own runs.
+    own = hashlib.sha256(os.fsencode(paths.run)).hexdigest()[:12]
+    config: DBOSConfig = {
+        "name": "flockdeck",
+        "system_database_url": os.environ.pop("FLOCKDECK_RUNS_DATABASE")
+        or f"sqlite:///{paths.run}/runs.db",
+        "application_version": f"{VERSION}-{own}",
+        "executor_id": own,
+        "log_level": "WARNING",
+    }
+    try:
+        DBOS(config=config)
+        DBOS.launch()
+    except Exception as error:
+        print(f"cannot use the runs' database: {error}".partition("\n")[0], flush=True)
+        os._exit(1)
+    known: set[str] = set()
+    while not isinstance(assignments := call(HostNext(known=list(known))), Failure):
+        for assignment in assignments:
+            known.add(assignment.id)
+            _start(assignment)
+    print(assignments.message, file=sys.stderr, flush=True)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main()
