@@ -40,7 +40,7 @@ def echo(window, keys=150):
             time.sleep(0.0002)
 
     times = [seconds(key) + (time.sleep(0.02) or 0) for _ in range(keys)]
-    window.type("\x15")
+    window.type("\x03")
     return statistics.quantiles(times, n=20)[-1]
 
 
