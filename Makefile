@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# herdr's SDK needs a Python of 3.12 or later. Without one, its test skips and says so.
+NEWER ?= $(firstword $(foreach n,12 13 14,$(shell python3.$(n) -V >/dev/null 2>&1 && echo python3.$(n))))
 
 .PHONY: run test check e2e bench fuzz screenshot record
 
@@ -16,7 +18,8 @@ check: .venv/dev.done
 	$(BIN)/lint-imports
 
 # Without npm, the tests that need these packages skip and say so.
-e2e: .venv/dev.done $(if $(shell command -v npm),.tools/done) .tools/aider/done
+e2e: .venv/dev.done $(if $(shell command -v npm),.tools/done) .tools/aider/done \
+		$(if $(NEWER),.tools/herdr/done)
 	$(BIN)/pytest -n 2 -m e2e $(ARGS)
 
 bench: .venv/dev.done
@@ -55,4 +58,9 @@ $(BIN)/python:
 .tools/aider/done: tests/e2e/aider.txt
 	$(PYTHON) -m venv .tools/aider
 	.tools/aider/bin/pip install --quiet --requirement $<
+	@touch $@
+
+.tools/herdr/done:
+	$(NEWER) -m venv .tools/herdr
+	.tools/herdr/bin/pip install --quiet "herdr-python-sdk==0.1.0"
 	@touch $@

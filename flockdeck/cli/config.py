@@ -45,12 +45,17 @@ def _whole_config() -> Config:
     return config
 
 
-def _values() -> dict[str, Any]:
+def settings_now() -> Settings:
     config = Config(Path(Paths().config))
     if config.errors:
         raise config.errors[0]
-    values = config.settings.model_dump(mode="json", include=set(Settings.model_fields))
-    given = config.settings.model_dump(mode="json", exclude_unset=True)
+    return config.settings
+
+
+def _values() -> dict[str, Any]:
+    settings = settings_now()
+    values = settings.model_dump(mode="json", include=set(Settings.model_fields))
+    given = settings.model_dump(mode="json", exclude_unset=True)
     return values | {table: given.get(table, {}) for table in ("agents", "roles")}
 
 

@@ -46,6 +46,9 @@ COMMANDS = {
     "report": "reports",
     "standup": "reports",
     "retro": "reports",
+    "remote": "remote",
+    "telegram": "telegram",
+    "machine": "machine",
     "baton": "recordings",
     "recordings": "recordings",
     "wake": "wake",
@@ -106,6 +109,7 @@ def root(
     project: Annotated[
         str | None, Option(metavar="DIR", help="The project that the command is for.")
     ] = None,
+    machine: Annotated[str | None, Option(metavar="NAME", help="Do it all there.")] = None,
 ) -> None:
     """A terminal for working with a team of coding agents.
 
@@ -115,6 +119,14 @@ def root(
     flags = {"folder": folder or project, "new": new, "shell": shell, "agent": agent}
     flags |= {"detach": detach, "no_window": no_window, "solo": solo}
     given: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
+    if machine is not None:
+        from flockdeck.cli.machine import attach_there, run_there
+
+        if context.invoked_subcommand or version or quit or detach or no_window or solo:
+            raise typer.Exit(run_there(machine, _without_machine(context.obj)))
+        raise typer.Exit(
+            attach_there(machine, folder or project, agent=agent, new=bool(new), shell=bool(shell))
+        )
     if version:
         print(f"flockdeck {__version__}")
         raise typer.Exit
@@ -130,6 +142,16 @@ def root(
         raise typer.Exit(start(Options(**given)))
 
 
+def _without_machine(args: list[str]) -> list[str]:
+    at = next(
+        n
+        for n, word in enumerate(args)
+        if word.lstrip("-").partition("=")[0] == "machine" and word[0] == "-"
+    )
+    Context.json = "--json" in args or "-json" in args
+    return args[:at] + args[at + (1 if "=" in args[at] else 2) :]
+
+
 def run(args: list[str]) -> int:
     if COMPLETE in os.environ:
         from typer.completion import completion_init
@@ -137,7 +159,7 @@ def run(args: list[str]) -> int:
         completion_init()
     try:
         try:
-            status = app(args, prog_name="flockdeck", standalone_mode=False)
+            status = app(args, prog_name="flockdeck", obj=args, standalone_mode=False)
             sys.stdout.flush()
             return int(status or 0)
         except ValidationError as error:

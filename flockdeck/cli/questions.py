@@ -1,5 +1,6 @@
 """Commands for what waits for the user, and for what the agents have used."""
 
+import contextlib
 import time
 from collections.abc import Iterator
 from typing import Annotated
@@ -18,10 +19,12 @@ from flockdeck.cli.calls import (
     table,
 )
 from flockdeck.cli.syntax import Commands
+from flockdeck.client.errors import Failure, warn
 from flockdeck.client.text import one_line
 from flockdeck.protocol import figures
 from flockdeck.protocol.agents import DeckUsage, PaneUsage
 from flockdeck.protocol.questions import Notify, Question, QuestionAnswer, QuestionList
+from flockdeck.protocol.remote import MachineList
 
 app = Commands()
 
@@ -31,6 +34,9 @@ def questions(as_json: Json = False) -> None:
     """List all that waits for you, the oldest first."""
     found = call(QuestionList())
     lines = [line for question in found for line in _describe(question)]
+    with contextlib.suppress(Failure):  # an agent is not told of machines
+        for machine in (one for one in call(MachineList()) if one.state == "away"):
+            warn(f"{machine.name} is away, so its questions are not listed: {machine.reason}")
     show(as_json, found, lines[:-1] or ["Nothing needs you."])
 
 

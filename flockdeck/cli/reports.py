@@ -28,11 +28,11 @@ Since = Annotated[str, Option(metavar="WHEN", help="A date and time, or how long
 def board(as_json: Json = False) -> None:
     """Show all work: what needs you, what waits on you, what is working and what has finished."""
     items, lines = call(BoardShow()), list[str]()
-    several = len({item.project for item in items}) > 1
+    several = len({item.project for item in items}) > 1 or any(item.machine for item in items)
     for section, its in itertools.groupby(items, lambda item: item.section):
         rows = [
             (
-                *[i.project.rpartition("/")[2]] * several,
+                *[":".join(filter(None, (i.machine, i.project.rpartition("/")[2])))] * several,
                 i.task or i.question,
                 i.run or i.pane,
                 i.title[:50],

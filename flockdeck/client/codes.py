@@ -29,6 +29,7 @@ Code = Literal[
     "undelivered",
     "conflict",
     "git",
+    "machine_unreachable",
     "untrusted",
     "unverified",
     "storage",

@@ -6,6 +6,8 @@ import contextlib
 import json
 import os
 import socket
+import struct
+import sys
 from collections.abc import Iterator
 
 from flockdeck.client.errors import Failure, warn
@@ -46,6 +48,19 @@ def inherited_token(paths: Paths) -> str | None:
         warn(f"PERCH_{name} is an old name; set FLOCKDECK_{name} instead")
         os.environ[f"FLOCKDECK_{name}"] = os.environ[f"PERCH_{name}"]  # so it is said once
     return found["TOKEN"]
+
+
+def peer_pid(connection: socket.socket) -> int:
+    if sys.platform == "darwin":
+        local, credentials, process = 0, 1, 2  # SOL_LOCAL, LOCAL_PEERCRED, LOCAL_PEERPID
+        _, uid = struct.unpack_from("2I", connection.getsockopt(local, credentials, 76))
+        pid = connection.getsockopt(local, process)
+    else:
+        answer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+        pid, uid, _ = struct.unpack("iII", answer)
+    if uid != os.geteuid():
+        raise Failure("forbidden", "this deck belongs to another user")
+    return int(pid)
 
 
 def working_folder() -> str | None:

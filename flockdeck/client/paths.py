@@ -12,6 +12,7 @@ class Paths:
         self.config = self.home or _xdg("XDG_CONFIG_HOME", "~/.config")
         self.state = f"{self.home}/state" if self.home else _xdg("XDG_STATE_HOME", "~/.local/state")
         self.database = f"{self.state}/flockdeck.db"
+        self.telegram_token = f"{self.state}/telegram-token"
         self.host = os.uname().nodename.partition(".")[0]
         # One folder a host, for a home that several share. XDG_RUNTIME_DIR would go at logout.
         self.run = f"{self.state}/{self.host}"

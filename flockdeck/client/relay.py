@@ -11,16 +11,16 @@ import json
 import os
 import select
 import signal
+import sys
 import termios
 import time
 import tty
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from flockdeck.client import frames
 from flockdeck.client.connection import Connection
 from flockdeck.client.errors import Failure
 from flockdeck.client.paste import OpenPaste
-from flockdeck.client.paths import Paths
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -43,10 +43,16 @@ _ENDING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
 _MAX_UNSENT = 1 << 20
 _PIECE = 4096  # what we take from the deck, and give the terminal, between looks at the keys
 _MAX_QUICK_RECONNECTS = 10
+_RETRY_SECONDS = 1.0
+_CTRL_C = (b"\x03", b"\x1b[99;5u", b"\x1b[27;5;99~")
 
 
 class _Ended(Exception):
     """The window is over: a line for the user, and an exit status."""
+
+
+class Elsewhere(Exception):
+    """The user has chosen another machine: its name, its project, and the project left here."""
 
 
 def terminal_size() -> tuple[int, int]:
@@ -66,27 +72,43 @@ def color_depth() -> int:
     return 8 if "256" in term else 4
 
 
-def attach(paths: Paths, project: str) -> int:
+def attach(connect: Callable[[], Connection], project: str, away: str = "") -> int:
+    """`away` is what to say while another machine's link is down."""
     request: dict[str, Any] = {
         "project": project,
         "depth": color_depth(),
         "terminal": os.environ.get("TERM", ""),
-        "ssh_agent": os.environ.get("SSH_AUTH_SOCK"),
+        "ssh_agent": None if away else os.environ.get("SSH_AUTH_SOCK"),
     }
     try:
         with _taken_over() as resized:
             quick, paste = 0, OpenPaste()
             while quick < _MAX_QUICK_RECONNECTS:
                 began = time.monotonic()
-                _session(paths, request, resized, paste)
+                _session(connect, request, resized, paste)
+                if away:
+                    _wait_for_link(away)
                 quick = quick + 1 if time.monotonic() - began < 0.2 else 0
-        raise Failure("deck_broken", f"the deck keeps dropping this window; see {paths.log}")
+        raise Failure(
+            "deck_broken", "the deck keeps dropping this window; `flockdeck status` names its log"
+        )
     except _Ended as ended:
         message, status = ended.args
         if message:
             with contextlib.suppress(OSError):
                 _write(f"{message}\n".encode())
         return int(status)
+
+
+def _wait_for_link(away: str) -> None:
+    """What is typed meanwhile is dropped, as nobody can see where it would go."""
+    words = f" {away} Trying again; Ctrl+C gives up. ".encode()
+    _write(b"\x1b\\\x1b[?2026l\x1b[H\x1b[0;7m" + words + b"\x1b[m\x1b[K")
+    deadline = time.monotonic() + _RETRY_SECONDS
+    while select.select([0], [], [], max(0.0, deadline - time.monotonic()))[0]:
+        typed = os.read(0, 1 << 16)
+        if not typed or any(form in typed for form in _CTRL_C):
+            raise _Ended(away, 1)
 
 
 @contextlib.contextmanager
@@ -101,6 +123,7 @@ def _taken_over() -> Iterator[int]:
     signal.set_wakeup_fd(poke, warn_on_full_buffer=False)
     signal.signal(signal.SIGWINCH, lambda *_: None)
     before = termios.tcgetattr(0)
+    handlers = {number: signal.getsignal(number) for number in _ENDING}
     try:
         for number in _ENDING:
             signal.signal(number, end)
@@ -113,12 +136,17 @@ def _taken_over() -> Iterator[int]:
         with contextlib.suppress(OSError, termios.error):  # the terminal may be gone
             _write(LEAVE)
             termios.tcsetattr(0, termios.TCSAFLUSH, before)
+        if isinstance(sys.exception(), Elsewhere):  # this process goes on
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
 
 
-def _session(paths: Paths, request: dict[str, Any], resized: int, paste: OpenPaste) -> None:
+def _session(
+    connect: Callable[[], Connection], request: dict[str, Any], resized: int, paste: OpenPaste
+) -> None:
     """Relay until the deck goes away without a word."""
     try:
-        with Connection(paths) as connection:
+        with connect() as connection:
             connection.call("window.attach", request | {"size": terminal_size()})
             _relay(connection, request, resized, paste)
     except Failure as failure:
@@ -179,6 +207,8 @@ def _take(received: list[tuple[bytes, bytes]], request: dict[str, Any], unshown:
         elif kind == frames.BYE:
             _write(bytes(unshown))
             bye = json.loads(payload)
+            if "machine" in bye:
+                raise Elsewhere(*bye["machine"], request.get("view", request)["project"])
             raise _Ended(bye["message"], bye["status"])
 
 

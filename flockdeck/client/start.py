@@ -6,7 +6,7 @@ import signal
 import sys
 
 from flockdeck.client import instance, relay
-from flockdeck.client.connection import working_folder
+from flockdeck.client.connection import Connection, working_folder
 from flockdeck.client.errors import Failure, warn
 from flockdeck.client.paths import Paths
 from flockdeck.client.text import one_line
@@ -67,7 +67,7 @@ def start(options: Options) -> int:
 
         print(f"Reach this deck with: FLOCKDECK_HOME={shlex.quote(paths.config)} flockdeck")
     if wants_window and not opened["inside"]:
-        return relay.attach(paths, opened["project"])
+        return _attach(paths, opened["project"])
     if opened["inside"]:
         print(f"Opened {one_line(folder)} in this deck.")
     else:
@@ -75,6 +75,19 @@ def start(options: Options) -> int:
     if options.no_window and not options.detach and keeper:
         return _stay_with(keeper)
     return 0
+
+
+def _attach(paths: Paths, project: str) -> int:
+    while True:
+        try:
+            return relay.attach(lambda: Connection(paths), project)
+        except relay.Elsewhere as chosen:
+            import subprocess
+
+            machine, there, project = chosen.args
+            flags = [f"--machine={machine}", *(["-C", there] if there else [])]
+            if subprocess.call([*instance.python_command("flockdeck"), *flags]):
+                input("Press Enter to go back. ")
 
 
 def _folder(given: str | None) -> str:

@@ -16,6 +16,7 @@ from flockdeck.client.errors import Failure
 from flockdeck.client.paths import write_private
 from flockdeck.config.agent import Agent, Id, Role
 from flockdeck.config.files import Section, note_unknown, overlay, plain, read_toml, validate
+from flockdeck.config.remote import Herdr, Machine, Remote, Telegram
 from flockdeck.protocol.operation import Argument
 
 
@@ -70,6 +71,8 @@ class Notifications(Section):
     bell: bool = True
     terminal: Literal["auto", "osc9", "osc99", "osc777", "none"] = "auto"
     command: Command = []
+    #: For Apprise.
+    urls: list[Argument] = []
 
 
 class Runs(Section):
@@ -94,6 +97,11 @@ class Settings(Section):
     defaults: Defaults = Defaults()
     notify: Notifications = Notifications()
     runs: Runs = Runs()
+    remote: Remote = Remote()
+    telegram: Telegram = Telegram()
+    herdr: Herdr = Herdr()
+    machines: dict[Id, Machine] = {}
+    ssh: Annotated[Command, Field(min_length=1)] = ["ssh"]
     agents: dict[Id, Agent] = {}
     roles: dict[Id, Role] = {}
 

@@ -1,7 +1,7 @@
 """A typed client: an operation in, its result out."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -47,7 +47,9 @@ class Client:
                 if failure.code != "disconnected" or not (tries := tries - 1):
                     raise
 
-    def follow(self, request: Operation[None]) -> Iterator[Any]:
+    def follow(
+        self, request: Operation[None], on_connect: Callable[[], None] = lambda: None
+    ) -> Iterator[Any]:
         """The lines that follow the answer, across restarts, until the deck stops."""
         connected = False
         while True:
@@ -55,6 +57,7 @@ class Client:
                 with Connection(self.paths) as connection:
                     connection.call(request.op, _params(request), project=self.project)
                     connected = True
+                    on_connect()
                     while True:
                         yield connection.receive()
             except Failure as failure:

@@ -77,6 +77,8 @@ class DeckOpen(Operation[Opened]):
     agent: str | None = None
     new: bool = False
     shell: bool = False
+    #: Only if no project is open once the saved ones are.
+    if_empty: bool = False
     #: That of the terminal that is about to attach.
     size: tuple[PositiveInt, PositiveInt] | None = None
 

@@ -38,6 +38,10 @@ EventType = Literal[
     "check.finished",
     "land.changed",
     "run.changed",
+    "run.ended",
+    "device.revoked",
+    "machine.changed",
+    "machine.wanted",
     "alert",
     "notice",
 ]

@@ -17,6 +17,8 @@ class TabInfo(Model):
     project: str
     panes: list[str]
     active: bool
+    #: The pane that a window last focused.
+    focus: str
 
 
 class ProjectInfo(Model):

@@ -106,6 +106,8 @@ class PaneSend(Operation[PaneInfo]):
     open_to_agents = True
     pane: str
     text: str
+    #: As a paste, if the program takes those.
+    paste: bool = False
 
 
 class PaneKeys(Operation[PaneInfo]):

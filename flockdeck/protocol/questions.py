@@ -27,7 +27,8 @@ class Question(Model):
     #: None if they cannot be read; it has to be answered in its pane.
     options: list[Option]
     since: float
-    #: The run that asks.
+    #: The other machine that it is on, and the run that asks.
+    machine: str | None = None
     run: str | None = None
 
 

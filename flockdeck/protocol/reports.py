@@ -18,6 +18,7 @@ class Item(Model):
     project: str
     title: str
     sentence: str
+    machine: str | None = None
     task: str | None = None
     run: str | None = None
     pane: str | None = None
@@ -27,7 +28,7 @@ class Item(Model):
 
     @property
     def id(self) -> str:
-        return f"{self.project} {self.task or self.question}"
+        return f"{self.machine} {self.project} {self.task or self.question}"
 
 
 class Commit(Model):

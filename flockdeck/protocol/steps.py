@@ -62,6 +62,8 @@ class Gate(Model):
     warnings: list[str] = []
     #: Whether a change to the files could close the gaps.
     fixable: bool = True
+    #: Whether the last review was of these very files.
+    reviewed: bool = False
     #: The end of each failed check's log.
     output: str = ""
     tree: str | None = None
@@ -196,6 +198,12 @@ class HostNext(Operation[list[Assignment]]):
     lasting = True
     is_tool = False
     known: list[str]
+
+
+class HostIsLive(Operation[bool]):
+    op = "host.is_live"
+    is_tool = False
+    run: str
 
 
 class HostAdvance(Operation[Ended]):

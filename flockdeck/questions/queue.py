@@ -118,7 +118,11 @@ class Queue:
 
     @handler
     async def list_questions(self, caller: Caller, request: QuestionList) -> list[Question]:
-        return [q for q in self.questions if not caller.confined or q.project == caller.project]
+        return [
+            q
+            for q in self.questions
+            if not caller.confined or (q.project, q.machine) == (caller.project, None)
+        ]
 
     @handler
     async def answer(self, caller: Caller, request: QuestionAnswer) -> Answered:

@@ -7,6 +7,7 @@ finds them, and makes neither twice.
 import asyncio
 import contextlib
 import secrets
+import time
 
 from flockdeck.agents.conversations import Conversations
 from flockdeck.agents.delivery import Courier
@@ -17,6 +18,7 @@ from flockdeck.protocol.steps import AgentStep, Answer
 from flockdeck.protocol.team import Spawn
 from flockdeck.runs import prompts
 from flockdeck.runs.book import Book
+from flockdeck.runs.gate import Gates
 from flockdeck.runs.prompts import MAX_ANSWER
 from flockdeck.runs.records import RunRecord, StepRecord
 from flockdeck.team.spawning import Spawner
@@ -28,7 +30,7 @@ from flockdeck.workspace.waiting import until
 
 #: For which it has to stay at its prompt; and after which a turn that nobody saw is looked for.
 REST_SECONDS, UNSEEN_SECONDS = 0.7, 10.0
-STORE_TRIES = 8
+STORE_TRIES, MUTE_SECONDS = 8, 120.0
 #: For a step's launch: its agent is of no more use.
 REPLACE = -1
 _BEGUN = "This step was begun before and cut off. See what has been done, and carry it on:"
@@ -36,16 +38,22 @@ _BEGUN = "This step was begun before and cut off. See what has been done, and ca
 
 class AgentSteps:
     def __init__(
-        self, book: Book, spawner: Spawner, courier: Courier, conversations: Conversations
+        self,
+        book: Book,
+        spawner: Spawner,
+        courier: Courier,
+        conversations: Conversations,
+        gates: Gates,
     ) -> None:
         self._book, self.workspace, self._spawner = book, book.workspace, spawner
-        self._courier, self._conversations = courier, conversations
+        self._courier, self._conversations, self._gates = courier, conversations, gates
 
     async def agent(self, run: RunRecord, step: StepRecord, spec: AgentStep) -> Answer:
         async with self.workspace.changing:
             await restore.open_project(self.workspace, run.project)
         if spec.is_review and not step.pane:
             run.judged = [constraint.text for constraint in run.intent.constraints]
+            run.reviewed_tree = (await self._gates.facts(run)).tree
         while True:
             pane = await self._engage(run, step, spec)
             if await self._follow(run, step, spec, pane):
@@ -149,6 +157,11 @@ class AgentSteps:
             )
 
         while not is_cut_off():
+            is_mute = pane.status == "unknown" and time.time() - pane.printed > MUTE_SECONDS
+            if is_mute != step.needs_you:
+                advice = " is silent and shows no status; its step ends when it exits"
+                step.needs_you, step.said = is_mute, record.name + advice * is_mute
+                self._book.touch(run)
             if await until(pane, lambda: rests() or is_cut_off(), UNSEEN_SECONDS):
                 if rests() and not await until(pane, lambda: not rests(), REST_SECONDS):
                     return True
@@ -196,7 +209,8 @@ class AgentSteps:
         if not said:
             said = [_shown(pane).rpartition(prompts.tag(run, step))[2].strip()]
             data = prompts.last_json(said[0])
-        step.usage, step.said = self._conversations.usage(pane), said[-1][:200]
+        gist = data.get("summary") or data.get("conclusion") if isinstance(data, dict) else None
+        step.usage, step.said = self._conversations.usage(pane), str(gist or said[-1])[:200]
         await self._keep_log(run, step, pane, "\n\n".join(said))
         return Answer(text=said[-1], data=data if spec.output or isinstance(data, dict) else None)
 

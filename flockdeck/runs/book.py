@@ -133,11 +133,13 @@ class Book:
         running = [step for step in steps if step.state == "running"]
         if "hold" in run.controls and not running:
             return "suspended", True, f"held{_because(run.controls['hold'])}"
-        doing = ", ".join(step.name + _because(step.said) for step in running[:3])
+        if not running and (problem := self.diagnostic()):
+            return "pending", True, problem
+        doing = ", ".join(step.name + _because(step.said * (not step.pane)) for step in running[:3])
         return (
             "pending",
             False,
-            doing or self.diagnostic() or ("going on" if run.steps else "starting"),
+            doing or ("going on" if run.steps else "starting"),
         )
 
     def summed(self, run: RunRecord) -> Measured:

@@ -60,7 +60,7 @@ class Cards:
         elif run.branch and (run.done("worktree") or not run.made_task):
             state = "in-review"
         async with self._edit(run) as edit:
-            text = f"Run {run.id}, {run.workflow}, is {run.status}: {run.sentence}"
+            text = f"Run {run.id}, {run.workflow}, {run.ending}: {run.sentence}"
             task = edit.board.tasks.get(run.task or "")
             if task and task.run == run.id and task.is_open and task.state != state:
                 edit.save(task.but(state=state), text, tell=not run.made_task)

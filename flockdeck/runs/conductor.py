@@ -15,6 +15,7 @@ from pydantic_core import to_jsonable_python
 
 from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
+from flockdeck.protocol.events import Event
 from flockdeck.protocol.registry import Caller, handler
 from flockdeck.protocol.runs import StepState
 from flockdeck.protocol.steps import Ended, HostAdvance, HostFinish
@@ -99,6 +100,7 @@ class Conductor:
             self._gates.metrics(run),
             await self._gates.drift(run) if run.intent.constraints else [],
         )
+        is_ready = error is None and await self._gates.is_ready(run)
         if run.ended:
             return
         run.metrics, run.drift, run.controls = metrics, drift, {}
@@ -110,7 +112,7 @@ class Conductor:
         summary = result.get("summary", result) if isinstance(result, dict) else result
         words = error or (summary if isinstance(summary, str) else json.dumps(summary))
         run.sentence = one_line(words)[:300] if error or result is not None else "done"
-        run.ready = error is None and any(gate.passed for gate in run.gates[-1:])
+        run.ready = is_ready
         await self._cards.end(run)
         run.ended = time.time()
         try:
@@ -118,6 +120,17 @@ class Conductor:
         except Failure:
             run.ended = None
             raise
+        if not run.parent:
+            title = f"{run.title} {run.ending}"
+            self.workspace.bus.announce(
+                Event(
+                    type="run.ended",
+                    project=run.project,
+                    run=run.id,
+                    title=title,
+                    text=run.sentence,
+                )
+            )
         if error is None:  # after a failure they stay, to be looked at
             await self._agents.close(*run.steps.values())
 

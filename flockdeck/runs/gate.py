@@ -89,7 +89,25 @@ class Gates:
         passes = [one.result == "pass" for one in ran]
         return any(passes) if spec.expect == "fail" else bool(passes) and all(passes)
 
-    async def gate(self, run: RunRecord, step: StepRecord, spec: GateStep) -> Gate:
+    async def current(self, run: RunRecord, step: StepRecord) -> Gate:
+        """The last gate if it passed on these files, and otherwise a new one."""
+        last, tree = run.gates[-1:], (await self.facts(run)).tree
+        return (
+            last[0]
+            if last and last[0].passed and last[0].tree == tree
+            else await self.gate(run, step, None)
+        )
+
+    async def is_ready(self, run: RunRecord) -> bool:
+        if not (run.gates and run.gates[-1].passed) or run.disposition == "merged":
+            return run.disposition == "merged"
+        facts = await self.facts(run)
+        has_work = (
+            facts.changed or not run.done("worktree") or run.intent.outcome == "investigation"
+        )
+        return facts.tree == run.gates[-1].tree and bool(has_work)
+
+    async def gate(self, run: RunRecord, step: StepRecord, spec: GateStep | None) -> Gate:
         commands, gate, trees = self.checks_of(run), Gate(passed=False, gaps=[]), set[str | None]()
         if run.intent.outcome == "investigation" and (await self.facts(run)).changed == []:
             commands = {}
@@ -115,6 +133,7 @@ class Gates:
             if one.state != "kept" and intent.rule_of(one)[:1] != ["mr_target"]:  # that comes later
                 blocking = gate.gaps if one.kind == "rule" else unfixable
                 (blocking if one.severity == "block" else gate.warnings).append(breach(one))
+        gate.reviewed = bool(facts.review)
         gate.fixable &= bool(gate.gaps)
         gate.gaps += unfixable
         if commands and (

@@ -125,7 +125,7 @@ class RunHandlers:
     async def control(self, caller: Caller, request: ops.RunControl) -> RunDetails:
         control = request.control
         run = await self._own(caller, request.run, is_live=control != "stop")
-        family = self._family(run)
+        family, request.reason = self._family(run), self._runs.starter.scrubber()(request.reason)
         if control == "resume" and not any(
             "stop" in one.controls or any(s.state == "parked" for s in one.steps.values())
             for one in family
@@ -139,6 +139,7 @@ class RunHandlers:
             await self._conductor.finish(
                 run, None, f"it was ended by hand. {request.reason}".strip()
             )
+            self._runs.renew_host()
             await self._runs.agents.close(*run.steps.values())
         for one in filter(lambda one: not one.ended, family):
             if control == "stop":
@@ -285,7 +286,7 @@ def _no_one_question(steps: list[StepRecord]) -> Failure:
         )
     if answered := [step for step in steps if step.state == "done"]:
         return Failure("stale", f"{answered[-1].name} has been answered: {answered[-1].said}")
-    return Failure("not_found", "it is asking no such question; see `flockdeck run show`")
+    return Failure("not_found", "it is asking no such question; see `flockdeck questions`")
 
 
 def _obstacle(run: RunRecord, action: Action) -> str | None:

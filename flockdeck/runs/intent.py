@@ -11,6 +11,7 @@ from flockdeck.client.errors import Failure
 from flockdeck.git.command import some
 from flockdeck.protocol.checks import Verification
 from flockdeck.protocol.runs import MAX_CONSTRAINTS, Constraint, Drift
+from flockdeck.protocol.steps import Review
 from flockdeck.runs.records import RunRecord
 
 
@@ -26,6 +27,11 @@ class Facts(NamedTuple):
     verifications: list[Verification] = []
     #: The commands of its checks.
     checks: list[list[str]] = []
+
+    @property
+    def review(self) -> Review | None:
+        """It counts only for the files that it saw."""
+        return self.run.review if self.run.reviewed_tree == self.tree else None
 
 
 def _protected_paths(facts: Facts, *patterns: str) -> tuple[bool, str]:
@@ -118,13 +124,17 @@ def numbered(constraints: Iterable[Constraint]) -> list[Constraint]:
 
 def drift(facts: Facts) -> list[Drift]:
     """That nobody has looked is never taken for a pass."""
-    found, review = [], facts.run.review
+    found, review = [], facts.review
     for one in facts.run.intent.constraints:
         if rule := rule_of(one):
             is_kept, evidence = RULES[rule[0]][0](facts, *rule[1:])
             about = {"kind": "rule", "state": "kept" if is_kept else "broken", "evidence": evidence}
         elif not review or one.text not in facts.run.judged:
-            about = {"kind": "judged", "state": "unjudged", "evidence": "no reviewer has judged it"}
+            about = {
+                "kind": "judged",
+                "state": "unjudged",
+                "evidence": "no reviewer has judged it on these files",
+            }
         else:
             state = "broken" if one.id in review.broken else "kept"
             about = {

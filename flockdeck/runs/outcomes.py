@@ -37,10 +37,10 @@ _SEARCHES = {"grep", "egrep", "fgrep", "rg", "ag", "ack"}
 
 def review_gap(facts: Facts) -> str | None:
     """Only a reviewer can close it."""
-    outcome, review = facts.run.intent.outcome, facts.run.review
+    outcome, review = facts.run.intent.outcome, facts.review
     if not outcome or outcome == "bug" or (review and review.outcome_met):
         return None
-    return f"no review says that {ASKED[outcome][1]}"
+    return f"no review of these files says that {ASKED[outcome][1]}"
 
 
 def evidence_gaps(facts: Facts) -> Iterator[str]:

@@ -57,6 +57,8 @@ class RunRecord(Measured):
     #: The constraints that its last reviewer was given; and how all stood at its end.
     judged: list[str] = []
     drift: list[Drift] = []
+    #: The fingerprint of the files that its last reviewer was given.
+    reviewed_tree: str | None = None
     #: They have rows of their own.
     steps: dict[int, StepRecord] = Field(default={}, exclude=True)
 
@@ -67,6 +69,10 @@ class RunRecord(Measured):
     @property
     def folder(self) -> Path:
         return Path(Paths().state, "runs", self.id)
+
+    @property
+    def ending(self) -> str:
+        return "has failed" if self.status == "failed" else "is complete"
 
     def dispose(self, fate: Fate, ref: str = "", note: str = "") -> None:
         self.disposition = fate

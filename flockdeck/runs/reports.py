@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, get_args
 
 from flockdeck.client.errors import Failure
@@ -31,7 +31,10 @@ class Reports:
             runs.book.workspace,
         )
 
-    def items(self, projects: list[str]) -> list[Item]:
+        #: What other machines have.
+        self.elsewhere: Callable[[], list[Item]] = list
+
+    def items(self, projects: list[str], *, everywhere: bool = False) -> list[Item]:
         """By section, and in each, what changed last comes first."""
         boards = {board.name: board for board in map(self._runs.cards.board, projects)}
         found = [item for board in boards.values() for item in self._of_tasks(board)]
@@ -42,7 +45,11 @@ class Reports:
         }
         for question in self._queue.questions:
             is_shown = (question.pane or question.run or "") in shown
-            if question.project in projects and question.kind != "setup" and not is_shown:
+            if (
+                question.project in projects
+                and question.kind != "setup"
+                and not (is_shown or question.machine)
+            ):
                 about = {
                     "title": question.name,
                     "sentence": question.summary,
@@ -54,6 +61,7 @@ class Reports:
                     "question": question.id,
                 }
                 found.append(Item.model_validate(about | {"section": "needs you"}))
+        found += self.elsewhere() if everywhere else []
         found.sort(key=lambda item: (SECTIONS.index(item.section), -item.time))
         open_items = [item for item in found if item.section != "finished"]
         return found[: len(open_items) + MAX_FINISHED]
@@ -101,7 +109,8 @@ class Reports:
 
     @handler
     async def board(self, caller: Caller, request: BoardShow) -> list[Item]:
-        return self.items([project.path for project in reach.projects_of(self.workspace, caller)])
+        projects = [project.path for project in reach.projects_of(self.workspace, caller)]
+        return self.items(projects, everywhere=not caller.confined)
 
     @handler
     async def report(self, caller: Caller, request: ReportMake) -> list[Report]:

@@ -67,6 +67,14 @@ class Schedules:
     def _on_event(self, event: Event) -> None:
         if event.type == "run.changed" and event.text in ("complete", "failed"):
             self._woken.set()
+        elif event.type == "project.closed":  # or its next run would open it again
+            for one in self._all.values():
+                if one.project == event.project and not one.paused:
+                    one.paused, one.next = True, None
+                    self._book.workspace.background(self._save(one))
+                    self._book.workspace.bus.notice(
+                        f"The schedule {one.name} is paused, as its project is closed"
+                    )
 
     async def keep_time(self) -> None:
         while True:

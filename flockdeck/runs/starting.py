@@ -18,7 +18,7 @@ from flockdeck.client.errors import Failure
 from flockdeck.client.paths import write_private
 from flockdeck.client.text import one_line
 from flockdeck.git import worktrees
-from flockdeck.git.branch import root_of
+from flockdeck.git.branch import branch_of, root_of
 from flockdeck.protocol.operation import explain
 from flockdeck.protocol.registry import Caller, handler
 from flockdeck.protocol.runs import Intent, RunDetails, RunStart, Start
@@ -124,10 +124,28 @@ class Starter:
             self._opener.cast(trying, None, start.fallback, None, None)
         if start.branch is not None:
             await asyncio.to_thread(worktrees.check_name, self._places.git(project), start.branch)
+            self.check_apart(project, start.branch)
         if start.task:
             self._cards.check(caller, project, start.task)
         start.attach = [os.path.join(caller.cwd or project, path) for path in start.attach]
         await asyncio.to_thread(check_attachments, start.attach)
+
+    def check_apart(self, project: str, branch: str, run: RunRecord | None = None) -> None:
+        """A run commits before anything is proved, so its branch has to be its own."""
+        if branch in map(branch_of, (project, main_of(project))):
+            raise Failure(
+                "conflict", f"{branch} is checked out in the project itself; name another branch"
+            )
+        for other in self._book.live.values():
+            is_kin = run and other.task == run.task
+            if (
+                (other.project, other.branch) == (project, branch)
+                and other.done("worktree")
+                and not is_kin
+            ):
+                raise Failure(
+                    "busy", f"run {other.id} is working on {branch}; wait for it, or end it"
+                )
 
     async def admit(
         self,

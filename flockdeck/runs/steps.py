@@ -77,10 +77,13 @@ class Steps:
     async def worktree(self, run: RunRecord, step: StepRecord, spec: steps.WorktreeStep) -> str:
         config = self._work.trust.config(run.project)
         async with self._naming:
+            repository = await self._work.places.repository(run.project)
             if not (branch := step.begun or spec.branch or run.branch):
-                repository = await self._work.places.repository(run.project)
                 words = run.title.partition(": ")[2] or run.workflow
                 branch = await asyncio.to_thread(worktrees.free_branch, repository, words)
+            self._starter.check_apart(run.project, branch, run)
+            if branch in repository.branches and not repository.target_of(branch):
+                raise Failed(f"other branches land on {branch}, so no run may work on it")
             step.begun = branch
             await self._book.save(run, step)
             made = await asyncio.shield(
@@ -116,6 +119,8 @@ class Steps:
 
     async def commit(self, run: RunRecord, step: StepRecord, spec: steps.CommitStep) -> None:
         place = await self._gates.place(run)
+        if run.by and not (step.is_approved or run.done("worktree") or run.parent):
+            raise Failure("forbidden", f"an agent's run would commit all that is in {place.root}")
         step.said = "nothing to commit"
         if (await asyncio.to_thread(place.snapshot)).paths:
             with self._work.jobs.acting_for(run.caller, must_finish=True) as rights:
@@ -142,6 +147,12 @@ class Steps:
                     "unverified",
                     f"with no checks nothing is proved; `flockdeck land {place.name}` lands it",
                 )
+            if not (gate := await self._gates.current(run, step)).passed:
+                about = {"branch": place.name, "target": place.target or "", "project": run.project}
+                about |= {"reason": "; ".join(gate.gaps), "output": gate.output}
+                return Landing.model_validate(
+                    about | {"id": "", "state": "failed", "time": time.time()}
+                )
             (landing,) = await self._work.landings.queue(
                 run.caller, Land(branches=[place.root]), attended=False
             )
@@ -154,7 +165,9 @@ class Steps:
             while landing.state not in SETTLED:
                 step.needs_you = landing.state in ("asking", "waiting")
                 step.said = landing.reason or (
-                    "it waits for your yes" if step.needs_you else landing.state
+                    "it waits for your yes, in `flockdeck questions`"
+                    if step.needs_you
+                    else landing.state
                 )
                 await self._book.save(run, step)
                 landing = await self._registry.call(
@@ -176,11 +189,10 @@ class Steps:
 
     async def propose(self, run: RunRecord, step: StepRecord, spec: steps.ProposeStep) -> str:
         await self._check_constraints(run, "mr_target")
-        lines = ["No gate has passed on this branch."]
-        if (gates := run.gates) and gates[-1].passed:
-            names = ", ".join(self._gates.checks_of(run))
-            lines = [f"The checks ({names}) pass on tree {gates[-1].tree}."]
-            lines += [*(f"{name} is flaky." for name in gates[-1].flakes), *gates[-1].warnings]
+        if not (gate := await self._gates.current(run, step)).passed:
+            raise Failure("unverified", "; ".join(gate.gaps))
+        lines = [f"The checks ({', '.join(self._gates.checks_of(run))}) pass on tree {gate.tree}."]
+        lines += [*(f"{name} is flaky." for name in gate.flakes), *gate.warnings]
         body = "\n\n".join([spec.body[:20_000], *lines]).strip()
         request = ChangesPropose(
             branch=(await self._gates.place(run)).root, title=spec.title, body=body
@@ -226,7 +238,9 @@ class Steps:
                 )
             except Failure as failure:
                 raise (
-                    failure if failure.code in ("untrusted", "storage") else Failed(failure.message)
+                    failure
+                    if failure.code in ("untrusted", "storage", "bad_config")
+                    else Failed(failure.message)
                 ) from None
         step.said = name
         await self._book.until(lambda: name not in self._book.live)

@@ -11,7 +11,7 @@ from flockdeck.client.paths import Paths
 from flockdeck.config.live import Config
 from flockdeck.protocol.events import Event
 from flockdeck.protocol.registry import Caller, Registry, handler
-from flockdeck.protocol.steps import Assignment, HostNext
+from flockdeck.protocol.steps import Assignment, HostIsLive, HostNext
 from flockdeck.questions.queue import Queue
 from flockdeck.runs.agents import AgentSteps
 from flockdeck.runs.book import Book
@@ -57,7 +57,7 @@ class Runs:
             Gates(book, work),
         )
         self.starter = Starter(book, self.catalog, work.places, team.opener, self.cards)
-        self.agents = AgentSteps(book, team.spawner, courier, conversations)
+        self.agents = AgentSteps(book, team.spawner, courier, conversations, self.gates)
         steps = Steps(book, work, self.gates, self.starter, registry, Receipts(database))
         performers: dict[str, Performer] = {
             "agent": self.agents.agent,
@@ -135,6 +135,15 @@ class Runs:
             self.host.start({"FLOCKDECK_RUNS_DATABASE": self._config.settings.runs.database})
         elif not self._resting:
             self._resting = asyncio.get_running_loop().call_later(REST_SECONDS, self.host.stop)
+
+    def renew_host(self) -> None:
+        """The code of a run that was ended by hand may still be going round in it."""
+        self.host.stop()
+        self._tend_host()
+
+    @handler
+    async def is_live(self, caller: Caller, request: HostIsLive) -> bool:
+        return request.run in self.book.live
 
     def _touch_all(self) -> None:
         for run in list(self.book.live.values()):

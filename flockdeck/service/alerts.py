@@ -32,6 +32,10 @@ class Alerts:
             self.workspace.background(self._on_question(pane, event))
         elif event.type == "question.opened" and "question" in wanted:
             self.workspace.background(self._on_own_question(event.question or ""))
+        elif event.type == "run.ended" and "finished" in wanted:
+            self.workspace.background(
+                self._alert("run", event.title or "", event.text or "", None, event.project)
+            )
         elif event.type == "pane.finished" and pane and "finished" in wanted:
             self.workspace.background(self._on_finish(pane, pane.since))
 
@@ -43,16 +47,25 @@ class Alerts:
         news = pane.since, event.text or ""
         if self.queue.get(event.question or "") and pane.record.alerted != news:
             pane.record.alerted = news
-            await self._alert("question", f"{pane.record.name} needs you", news[1], pane)
+            await self._alert(
+                "question", f"{pane.record.name} needs you", news[1], pane, question=event.question
+            )
 
     async def _on_own_question(self, name: str) -> None:
         """It has no pane in which it could be seen."""
         await asyncio.sleep(FLAP_SECONDS)
         if (question := self.queue.get(name)) and question.kind != "setup":
-            await self._alert("question", f"{question.name} needs you", question.summary, None)
+            await self._alert(
+                "question",
+                f"{question.name} needs you",
+                question.summary,
+                None,
+                None if question.machine else question.project,
+                name,
+            )
 
     async def _on_finish(self, pane: Pane, since: float) -> None:
-        no_news = pane.watched or since - pane.turn_began < FLAP_SECONDS
+        no_news = pane.watched or bool(pane.record.run) or since - pane.turn_began < FLAP_SECONDS
         await asyncio.sleep(FLAP_SECONDS)
         if pane.since == since and pane.status == "idle" and not (no_news or pane.watched):
             await self._alert("finished", f"{pane.record.name} has finished", "", pane)
@@ -61,16 +74,32 @@ class Alerts:
     async def notify(self, caller: Caller, request: Notify) -> None:
         pane = self.workspace.panes.get(caller.pane or "")
         title = pane.record.name if pane else "flockdeck"
-        if complaint := await self._alert("notify", title, request.text, pane):
+        if complaint := await self._alert("notify", title, request.text, pane, caller.project):
             raise Failure("undelivered", complaint)
 
-    async def _alert(self, reason: str, title: str, text: str, pane: Pane | None) -> str:
+    async def _alert(
+        self,
+        reason: str,
+        title: str,
+        text: str,
+        pane: Pane | None,
+        project: str | None = None,
+        question: str | None = None,
+    ) -> str:
         """Returns what went wrong with the user's command, if anything."""
-        project, name = (pane.record.project, pane.id) if pane else (None, None)
+        project, name = (pane.record.project, pane.id) if pane else (project, None)
         title, text = one_line(title), one_line(text) or f"in {folder_name(project or '')}"
         bus, command = self.workspace.bus, self.config.settings.notify.command
         bus.announce(
-            Event(type="alert", project=project, pane=name, reason=reason, title=title, text=text)
+            Event(
+                type="alert",
+                project=project,
+                pane=name,
+                question=question,
+                reason=reason,
+                title=title,
+                text=text,
+            )
         )
         if not command:
             return ""

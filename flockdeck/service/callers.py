@@ -2,9 +2,6 @@
 
 import os
 import secrets
-import socket
-import struct
-import sys
 from dataclasses import replace
 
 from flockdeck.agents.programs import Programs
@@ -16,19 +13,6 @@ from flockdeck.workspace import processes
 from flockdeck.workspace.jobs import Jobs
 from flockdeck.workspace.pane import Pane
 from flockdeck.workspace.workspace import Workspace
-
-
-def peer_pid(connection: socket.socket) -> int:
-    if sys.platform == "darwin":
-        local, credentials, process = 0, 1, 2  # SOL_LOCAL, LOCAL_PEERCRED, LOCAL_PEERPID
-        _, uid = struct.unpack_from("2I", connection.getsockopt(local, credentials, 76))
-        pid = connection.getsockopt(local, process)
-    else:
-        answer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
-        pid, uid, _ = struct.unpack("iII", answer)
-    if uid != os.geteuid():
-        raise Failure("forbidden", "this deck belongs to another user")
-    return int(pid)
 
 
 class Callers:
@@ -43,6 +27,8 @@ class Callers:
         )
         lineage = processes.ancestry(pid)
         if job := self._jobs.caller(request.token, lineage):
+            if request.made_for and job.is_user:
+                return self._identify_for(request.made_for, request)
             project = named if named and job.is_user else job.project
             return replace(job, project=project, confined=bool(project), cwd=request.cwd)
         by_token = self._by_token(request.token) if request.token else None
@@ -61,6 +47,16 @@ class Callers:
             *(is_user, pane.id, named or own, bool(named) or not is_user, request.cwd),
             manages=pane.record.role == MANAGER,
             approves=bool(role and role.approve),
+        )
+
+    def _identify_for(self, pid: int, request: Request) -> Caller:
+        """A companion has passed on a request from that process."""
+        if not processes.arguments(pid):  # once it has ended, nothing says where it ran
+            raise Failure("forbidden", "the caller has ended")
+        token = processes.variable(pid, "FLOCKDECK_TOKEN")
+        is_ours = any(pane.token == token for pane in self._workspace.panes.values())
+        return self.identify(
+            pid, request.model_copy(update={"made_for": None, "token": token if is_ours else None})
         )
 
     def _by_token(self, token: str) -> Pane:

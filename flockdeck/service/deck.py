@@ -27,8 +27,11 @@ from flockdeck.protocol.registry import Registry
 from flockdeck.questions.queue import Queue
 from flockdeck.runs.wiring import Runs
 from flockdeck.service.alerts import Alerts
+from flockdeck.service.bridge import Bridge
 from flockdeck.service.callers import Callers
+from flockdeck.service.devices import Devices
 from flockdeck.service.handlers import DeckHandlers
+from flockdeck.service.machines import Machines
 from flockdeck.service.projects import ProjectHandlers
 from flockdeck.service.server import Server
 from flockdeck.store.database import Database
@@ -90,12 +93,18 @@ class Deck:
             self.database,
             self.registry,
         )
+        self.bridge = Bridge(self.config, documents, self.bus, self.work.jobs)
+        self._devices = Devices(self.config, documents, self.bus)
+        self.machines = Machines(
+            self.workspace, self.config, self.questions, self.runs.reports, self.registry
+        )
         asker = Asker(self.workspace, self.config, self.questions, courier, caps)
         asker.ways_on = self.team.spawner.successors
         self.registry.add(
             *self.team.features,
             *self.work.features,
             *self.runs.features,
+            *(self.bridge, self._devices, self.machines),
             DeckHandlers(self),
             PaneHandlers(self.workspace),
             LayoutHandlers(self.workspace),
@@ -126,7 +135,7 @@ class Deck:
             self.runs.host.problem,
             None if self._line.alive else link.GONE,
         )
-        return [*self.config.problems, *filter(None, others)]
+        return [*self.config.problems, *filter(None, others), *self.bridge.problems]
 
     def stop(self, exit_status: int) -> None:
         self._exit_status = min(self._exit_status, exit_status)  # to quit wins over to restart
@@ -138,10 +147,12 @@ class Deck:
         await self.team.ledger.load()
         await self.work.load()
         await self.runs.load()
+        await self._devices.load()
         async with workspace.changing:
             await restore.take_over(workspace, self._held)
         self.team.resume()
         self.work.resume()
+        self.bridge.start()
         workspace.background(self.runs.resume())
         for pane in workspace.panes.values():
             self._consents.consider(pane)

@@ -83,13 +83,17 @@ class DeckHandlers:
             windows=len(deck.windows),
             agents=Counter(pane.status for pane in panes if pane.is_agent),
             problems=deck.problems,
-            companions={one.name: one.pid for one in (deck.runs.host,) if one.pid},
+            companions={
+                one.name: one.pid for one in (deck.runs.host, deck.bridge.companion) if one.pid
+            },
         )
 
     @handler
     async def open(self, caller: Caller, request: ops.DeckOpen) -> Opened:
         workspace, run = self.workspace, self.workspace.run
-        path = os.path.realpath(request.path)
+        path = os.path.realpath(
+            os.path.join(os.path.expanduser("~"), os.path.expanduser(request.path))
+        )
         notes = [] if request.size else self.deck.problems  # a window shows them itself
         async with workspace.changing:
             if request.agent:
@@ -102,6 +106,7 @@ class DeckHandlers:
                 notes += await restore.begin_run(workspace)
             run.begun = True
             await workspace.save_all()
+            path = next(iter(workspace.projects), path) if request.if_empty else path
             project = await restore.open_project(workspace, path, fresh=request.new)
             if not project.tabs:
                 await self.deck.opener.open_first(project, request.shell)

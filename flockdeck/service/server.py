@@ -11,10 +11,11 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import to_json
 
+from flockdeck.client.connection import peer_pid
 from flockdeck.client.errors import Failure
 from flockdeck.protocol.operation import MAX_REQUEST, Operation, Request, explain
 from flockdeck.protocol.registry import Caller, Registry
-from flockdeck.service.callers import Callers, peer_pid
+from flockdeck.service.callers import Callers
 from flockdeck.store.receipts import Receipts
 
 log = logging.getLogger(__name__)

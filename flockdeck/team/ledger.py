@@ -138,11 +138,16 @@ class Ledger:
         new = {
             letter.id for letter, _ in change.letters if letter.id not in self.inbox(letter.pane)
         }
+        states = {
+            task.id: getattr(self.boards[task.board].get(task.id), "state", None)
+            for task, _ in change.tasks
+        }
         self._apply(change)
         for letter, _ in change.letters:
             self._announce("mail.sent" if letter.id in new else "mail.changed", letter)
         for task, _ in change.tasks:
             changed = Event(type="task.changed", project=task.board, task=task.id, text=task.state)
+            changed.reason = "moved" if states[task.id] != task.state else None
             self.workspace.bus.announce(changed)
 
     def _apply(self, change: Change) -> None:

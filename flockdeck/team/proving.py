@@ -199,7 +199,7 @@ class Proving:
         text = f"{landing.branch} did not land on {landing.target}: {landing.reason}."
         if landing.state == "landed":
             text = f"Landed {route}, as {(landing.commit or '')[:7]}: {landing.reason}."
-        self.workspace.bus.notice("Landing", text)
+        self.workspace.bus.announce(Event(type="notice", text=text))
         is_unfit = landing.state in ("conflict", "failed")
         if is_unfit and (landing.paths or landing.verifications or landing.output):
             text += f" Merge {landing.target} into {landing.branch}, and fix it there."

@@ -41,11 +41,17 @@ async def choose_workflow(window: "Window", show: Show) -> None:
 
         Form(window, f"Start {workflow.name}", [*workflow.inputs, *more], request, show).begin()
 
+    found = await window.call(WorkflowList())
+    width, muted = max(len(one.name) for one in found) + 2, window.look.muted
     choices = [
         Choice(
-            [Span(one_line(w.name))], partial(fill, w), "broken" if w.broken else one_line(w.title)
+            [
+                Span(one_line(w.name).ljust(width)),
+                Span("broken" if w.broken else one_line(w.title), muted),
+            ],
+            partial(fill, w),
         )
-        for w in await window.call(WorkflowList())
+        for w in found
     ]
     if window.dialog is over:
         window.open(picker := Picker(window, "Start a run", choices))
@@ -149,6 +155,9 @@ class Form(Menu):
                     True,
                 )
             )
+        if over := window.dialog:  # below the form, not across it
+            rect = self.draw()[0]
+            over.width, over.anchor = self.width, (rect.x, rect.y + rect.height)
 
     def _keep(self, name: str, text: str) -> None:
         self._texts = {

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 _SECTIONS = {
     "needs you": ("▲", "attention"),
-    "waiting on you": ("●", "good"),
+    "waiting on you": ("◆", "accent"),
     "working": ("◐", "working"),
     "finished": ("○", "muted"),
 }
@@ -45,7 +45,9 @@ class RunsBoard(Listing):
         super().__init__(window, "Runs and tasks")
 
     def entries(self) -> Sequence[Entry]:
-        items = self.window.deck.runs.reports.items([self.project] if self.project else [])
+        items = self.window.deck.runs.reports.items(
+            [self.project] if self.project else [], everywhere=True
+        )
         return [
             Entry(
                 item.id,
@@ -60,7 +62,7 @@ class RunsBoard(Listing):
         look, (shape, color) = self.window.look, _SECTIONS[item.section]
         left = [
             Span(f" {shape} ", getattr(look, color)),
-            Span(f"{item.task} " if item.task else "", look.accent),
+            Span("".join(f"{word} " for word in (item.machine, item.task) if word), look.accent),
         ]
         when = Span(f" {age(time.time() - item.time)} ", look.muted)
         style = look.attention if item.section == "needs you" else look.muted
@@ -71,7 +73,9 @@ class RunsBoard(Listing):
 
     async def _enter(self, item: Item) -> None:
         window = self.window
-        if item.run:
+        if item.machine:
+            window.go_to_machine(item.machine, item.project or None)
+        elif item.run:
             await show_run(window, item.run)
         elif question := window.deck.questions.get(item.question or ""):
             window.open(Questions(window, question))
@@ -138,7 +142,10 @@ class RunScreen(Listing):
         return len(entries) - 1
 
     def _lines(self, step: StepRecord, width: int) -> list[Line]:
-        look, (shape, color) = self.window.look, _STATES[step.state]
+        look, (shape, color) = (
+            self.window.look,
+            _STATES["parked" if step.kind == "ask" and step.state == "running" else step.state],
+        )
         if isinstance(step.output, dict) and (
             step.output.get("passed") is False or step.output.get("exit_code")
         ):

@@ -90,6 +90,13 @@ class Window:
         self.stage.send(frames.BYE, json.dumps({"message": message, "status": status}))
         self.stage.close()
 
+    def go_to_machine(self, name: str, project: str | None) -> None:
+        """The client attaches there, and comes back when that window ends."""
+        self.stage.send(
+            frames.BYE, json.dumps({"message": "", "status": 0, "machine": [name, project]})
+        )
+        self.stage.close()
+
     def fail(self) -> None:
         """For a fault of our own, which ends this window alone."""
         self.leave(f"The window met a fault; all panes run on. The log is {self.deck.paths.log}", 1)
@@ -212,6 +219,8 @@ class Window:
             self.workspace.save_soon()
 
     def _on_event(self, event: Event) -> None:
+        if event.type in ("run.changed", "work.surveyed") and not self.dialog:
+            return  # there are many, and only a screen of their own shows them
         if event.type == "notice":
             self.notify(event.text or "")
         elif event.type == "alert":

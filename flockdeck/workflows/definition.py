@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, get_type_hints, overload
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
+from flockdeck.protocol.operation import explain
 from flockdeck.protocol.workflows import Action
 
 Function = Callable[..., Coroutine[Any, Any, Any]]
@@ -80,4 +81,6 @@ def fault(error: BaseException, path: str) -> str:
     if isinstance(error, SyntaxError):
         return f"line {error.lineno}: {error.msg}"
     place = f"line {lines[-1]}: " if lines else ""
+    if isinstance(error, ValidationError):
+        return place + explain(error)
     return f"{place}{type(error).__name__}: {error}"[:4000]

@@ -10,6 +10,7 @@ import hashlib
 import os
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 from dbos import DBOS, DBOSConfig, SetWorkflowID
@@ -20,14 +21,22 @@ from flockdeck.client.errors import Failure
 from flockdeck.client.paths import Paths
 from flockdeck.protocol.client import Client
 from flockdeck.protocol.operation import Operation, Result
-from flockdeck.protocol.steps import Assignment, Ended, HostAdvance, HostFinish, HostNext, Spec
+from flockdeck.protocol.steps import (
+    Assignment,
+    Ended,
+    HostAdvance,
+    HostFinish,
+    HostIsLive,
+    HostNext,
+    Spec,
+)
 from flockdeck.workflows.definition import fault
 from flockdeck.workflows.driver import drive
 from flockdeck.workflows.run import StepFailed
 
 #: DBOS takes up only the runs of this version, so it does not change with flockdeck's.
 VERSION = "1"
-MAX_RESULT = 1 << 20
+MAX_RESULT, MAX_DEATHS = 1 << 20, 3
 
 
 def call(request: Operation[Result]) -> Result | Failure:
@@ -47,18 +56,34 @@ def call(request: Operation[Result]) -> Result | Failure:
 def execute(given: str) -> None:
     assignment, sent = Assignment.model_validate_json(given), set[int]()
 
+    if call(HostIsLive(run=assignment.id)) is not True:
+        return
+    # It has a byte more while the workflow's own code runs, so each death in there leaves one.
+    deaths = Path(Paths().state, "runs", assignment.id, "deaths")
+    deaths.parent.mkdir(parents=True, exist_ok=True)
+    deaths.touch()
+    count = deaths.stat().st_size
+
     def wait(awaited: dict[int, Spec]) -> dict[str, Any]:
         new = {key: spec for key, spec in awaited.items() if key not in sent}
         sent.update(new)
+        nonlocal count
+        os.truncate(deaths, count := 0)  # it has come past the place
         ended = call(HostAdvance(run=assignment.id, new=new, awaited=list(awaited)))
         return {"refused": ended.message} if isinstance(ended, Failure) else ended.model_dump()
 
     def advance(awaited: dict[int, Spec]) -> Ended:
-        if "refused" in (ended := DBOS.run_step({"name": "advance"}, wait, awaited)):
+        os.truncate(deaths, count)
+        ended = DBOS.run_step({"name": "advance"}, wait, awaited)
+        os.truncate(deaths, count + 1)
+        if "refused" in ended:
             raise StepFailed(ended["refused"])
         return Ended.model_validate(ended)
 
     try:
+        if count >= MAX_DEATHS:
+            raise StepFailed(f"the run host died {count} times while this workflow's own code ran")
+        os.truncate(deaths, count + 1)
         ending = HostFinish(run=assignment.id, result=drive(assignment, advance))
         if len(ending.model_dump_json()) > MAX_RESULT:
             raise StepFailed(f"its result is over {MAX_RESULT >> 20} MB; return a file's path")
@@ -85,6 +110,7 @@ def _start(assignment: Assignment) -> None:
 
 def main() -> None:
     os.umask(0o077)
+    os.nice(10)  # typing comes first
     paths = Paths()
     fcntl.flock(os.open(f"{paths.run}/runs.lock", os.O_CREAT | os.O_WRONLY), fcntl.LOCK_EX)
     # Several decks may share one Postgres, and each has to keep to its own runs.

@@ -51,6 +51,7 @@ class Companion:
                 pause = 0.1  # it was killed, or had worked for a while
             else:
                 said = ending.fault or one_line(tail(self.log).rpartition("\n")[2])[:300]
+                said = said or f"exit {ending.exit_code}"
                 self.problem = f"the {self.name} keeps stopping: {said}; its log is {self.log}"
                 pause = min(2 * pause + 1, MAX_PAUSE)
                 self._on_change()

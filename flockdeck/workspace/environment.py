@@ -31,6 +31,7 @@ _LEFT_OUT = (
     *(f"FLOCKDECK_{name}" for name in ("DETACHED", "WIRE", "BASE_URL", "KEY_ENV")),
     *(f"FLOCKDECK_{name}" for name in ("AGENT", "MODEL", "ROLE", "OPENCODE")),
     "PERCH_*",
+    "HERDR_*",
 )
 
 

@@ -18,6 +18,7 @@ def describe_tab(workspace: Workspace, project: Project, tab: Tab) -> TabInfo:
         number=project.tabs.index(tab) + 1,
         project=project.path,
         panes=tab.panes,
+        focus=tab.focus,
         active=tab is project.active_tab,
     )
 

@@ -6,7 +6,7 @@ from flockdeck.protocol.events import Event
 from flockdeck.protocol.panes import PaneInfo, PaneText
 from flockdeck.protocol.registry import Caller, handler
 from flockdeck.terminal import reading
-from flockdeck.terminal.keys import Key, encode_key
+from flockdeck.terminal.keys import Key, encode_key, encode_paste
 from flockdeck.workspace import reach
 from flockdeck.workspace.pane import Pane
 from flockdeck.workspace.waiting import wait_for
@@ -37,7 +37,7 @@ class PaneHandlers:
     async def send(self, caller: Caller, request: ops.PaneSend) -> PaneInfo:
         pane = reach.find(self.workspace, caller, request.pane)
         reach.check_may_type(self.workspace, caller, pane)
-        pane.write(request.text)
+        pane.write(encode_paste(request.text, pane.screen) if request.paste else request.text)
         return self.workspace.describe(pane)
 
     @handler

@@ -46,6 +46,13 @@ def arguments(pid: int) -> list[str]:
         return []
 
 
+def variable(pid: int, name: str) -> str | None:
+    try:
+        return psutil.Process(pid).environ().get(name)
+    except psutil.Error:
+        return None
+
+
 def program_names(pid: int) -> list[str]:
     """Its name, its first word, and if that is an interpreter, the script's."""
     try:

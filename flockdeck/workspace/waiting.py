@@ -2,16 +2,15 @@
 
 import asyncio
 import re
-import signal
 from collections.abc import Callable
 
 from flockdeck.client.errors import Failure
+from flockdeck.client.patterns import search
 from flockdeck.protocol.panes import PaneWait
 from flockdeck.terminal.reading import text_since
 from flockdeck.workspace.pane import Pane
 
 PAUSE_SECONDS = 0.02  # between looks at a pane that keeps printing
-SEARCH_SECONDS = 0.25  # of processor time; the deck does nothing else meanwhile
 
 
 async def until(pane: Pane, condition: Callable[[], bool], seconds: float | None = None) -> bool:
@@ -74,18 +73,6 @@ def _text_test(pane: Pane, text: str) -> Callable[[], bool]:
     def test() -> bool:
         nonlocal seen
         shown, seen = text_since(pane.screen, seen), pane.screen.history.end
-        return _search(pattern, shown)
+        return search(pattern, shown)
 
     return test
-
-
-def _search(pattern: re.Pattern[str], text: str) -> bool:
-    def give_up(*_: object) -> None:
-        raise Failure("limit", "the pattern takes too long to match; make it simpler")
-
-    signal.signal(signal.SIGVTALRM, give_up)
-    signal.setitimer(signal.ITIMER_VIRTUAL, SEARCH_SECONDS)
-    try:
-        return bool(pattern.search(text))
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)

@@ -40,7 +40,7 @@ def test_a_sandboxed_codex_claims_success_is_sent_the_failure_and_its_fix_lands(
         )
         status, result = run.end(200)
         assert status == "complete" and "landed" in result
-        assert [one["result"] for one in run.call("checks")] == ["fail", "fail", "pass", "pass"]
+        assert [one["result"] for one in run.call("checks")] == ["fail", "fail", *["pass"] * 3]
         assert "a + b" in (deck.project / "add.py").read_text() and not deck.git("status", "-s")
 
 

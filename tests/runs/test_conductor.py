@@ -134,3 +134,13 @@ def test_a_run_can_be_ended_for_good_and_a_database_that_is_down_is_named(deck):
     ended = json.loads(deck.ok("run", "stop", run.id, "--end", "--json"))
     assert (ended["status"], ended["disposition"]) == ("failed", "abandoned")
     assert deck.call("question.list") == deck.user("task.list") == []
+
+
+def test_a_workflow_that_kills_the_host_fails_and_the_others_go_on(deck):
+    write(deck.start(), "bad", "await run.command('true')\nimport os; os._exit(3)")
+    write(deck, "good", "return await run.ask('q', '?')")
+    good = Run(deck, "good")
+    good.asked()
+    assert "died 3 times" in Run(deck, "bad").end(90)[1]
+    good.call("answer", answer="on")
+    assert good.end() == ("complete", "on")

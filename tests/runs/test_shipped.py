@@ -26,6 +26,7 @@ def test_implement_builds_is_reviewed_fixes_proves_and_lands(deck):
     builder = run.agent("fix")
     assert "no good" in builder.heard
     builder.turn(code="good")
+    run.agent("review").turn(SOUND)
     assert run.asked()["options"] == ["land", "pr", "finish"]
     deck.ok("run", "answer", run.id, "finish")
     assert deck.json("run", "wait", run.id, "--until", "ready")["result"] == "make-it-good is ready"
@@ -34,10 +35,11 @@ def test_implement_builds_is_reviewed_fixes_proves_and_lands(deck):
         ("waiting on you", "make-it-good")
     ]
     metrics = deck.json("run", "metrics", run.id)
-    assert (metrics["agents"], metrics["reviews"], metrics["rework"]) == (2, 2, 2)
+    assert (metrics["agents"], metrics["reviews"], metrics["rework"]) == (2, 3, 2)
     assert [one["result"] for one in deck.json("run", "checks", run.id)["done"]] == [
         "fail",
         "fail",
+        "pass",
         "pass",
     ]
 
@@ -154,7 +156,11 @@ GATED = """
     [
         ("bug", [("fail", "x", "grep", "y", "code")], ["no command was seen to fail"]),
         ("docs", [("pass", "x", "sh", "-c", "grep bad code")], ["no documented", "no review"]),
-        ("docs", [("pass", "x", "true")], ["no review says that the text is accurate"]),
+        (
+            "docs",
+            [("pass", "x", "true")],
+            ["no review of these files says that the text is accurate"],
+        ),
         ("migration", [("pass", "migrate-up", "true")], ["migrate-down has not", "no review"]),
     ],
 )
@@ -200,3 +206,28 @@ def test_the_other_constraints_are_put_to_the_reviewer(deck):
     assert "c1, for you to judge: no new" in reviewer.heard
     reviewer.turn(SOUND | {"broken": {"c1": "it adds one"}})
     assert run.end()[1].endswith("c1 (no new dependencies) is broken: it adds one")
+
+
+def test_only_the_files_that_passed_the_gate_are_ready_or_land_and_only_on_a_branch_apart(deck):
+    body = """
+        await run.worktree()
+        await run.gate()
+        await run.command("sh", "-c", "echo bad > own")
+        return inputs.lands and (await run.land(check=False)).reason
+    """
+    write(
+        deck.repository(CHECKED, **FILES | {"code": "good", "own": "good"}),
+        "w",
+        body,
+        "lands: bool",
+    )
+    checks = {"own": ["grep", "good", "own"]}
+    stays, lands = (Run(deck, "w", inputs={"lands": one}, checks=checks) for one in (False, True))
+    assert stays.end() == ("complete", False) and not stays.call("show")["ready"]
+    assert "own did not pass" in lands.end()[1] and deck.call("land.list") == []
+    implement(deck, branch="taken").agent("build")
+    for branch, words in {"main": "in the project itself", "taken": "is working on"}.items():
+        assert (
+            words
+            in deck.run("run", "start", "implement", "--input", "plan=x", "--branch", branch).stderr
+        )

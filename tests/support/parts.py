@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import time
 from pathlib import Path
 
@@ -33,3 +34,8 @@ def until(condition, describe=lambda: "", seconds=30):
         assert time.monotonic() < deadline, f"gave up waiting\n{describe()}"
         time.sleep(0.01)
     return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]

@@ -4,11 +4,10 @@ import contextlib
 import glob
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 
-from tests.support.parts import need
+from tests.support.parts import free_port, need
 
 
 @contextlib.contextmanager
@@ -16,9 +15,8 @@ def postgres():
     """Yields its URL, without a database's name."""
     debian = sorted(glob.glob("/usr/lib/postgresql/*/bin/initdb"))
     programs = os.path.dirname(need(debian[-1] if debian else "initdb"))
-    with tempfile.TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-        probe.close()
+    with tempfile.TemporaryDirectory() as folder:
+        port = free_port()
         user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
         if user:
             shutil.chown(folder, user)

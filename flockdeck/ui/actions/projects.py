@@ -2,17 +2,19 @@
 
 import os
 from collections import Counter
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from flockdeck.client.text import one_line
 from flockdeck.protocol.layout import ProjectAdd, ProjectRemove
+from flockdeck.protocol.remote import MachineInfo
 from flockdeck.ui.actions.closing import check_unlocked, end
 from flockdeck.ui.actions.table import action
 from flockdeck.ui.dialogs import Choice, Picker
 from flockdeck.ui.lines import Span
-from flockdeck.ui.look import MARKS
+from flockdeck.ui.look import MARKS, NEEDS_YOU
 from flockdeck.workspace.records import Project
 
 if TYPE_CHECKING:
@@ -36,10 +38,33 @@ def switch(window: "Window") -> None:
 
     paths = list(workspace.projects)
     choices = [choice(workspace.projects[path]) for path in paths]
+    choices += [one for machine in window.deck.machines.all for one in _on_machine(window, machine)]
     choices.append(Choice([Span("+ ", look.muted), Span("Open a folder")], partial(add, window)))
     here = paths.index(window.view.project.path) if window.view.project else 0
     window.dialog = Picker(window, "Projects", choices, here)
     window.dialog.width = 88
+
+
+def _on_machine(window: "Window", machine: MachineInfo) -> Iterator[Choice]:
+    look, go = window.look, partial(window.go_to_machine, machine.name)
+    for project in machine.projects:
+        counts = {status: project.agents[status] for status in MARKS if project.agents.get(status)}
+        mark = Span("▲ " if counts.keys() & NEEDS_YOU else "  ", look.attention)
+        line = [
+            mark,
+            Span(f"{machine.name}: {one_line(project.name)}"),
+            Span(f"  {one_line(project.project)}", look.muted),
+        ]
+        yield Choice(
+            line, partial(go, project.project), ", ".join(f"{n} {s}" for s, n in counts.items())
+        )
+    if not machine.projects:
+        note = one_line(": ".join(filter(None, (machine.state, machine.reason))))
+        yield Choice(
+            [Span("× " if machine.state == "away" else "  ", look.error), Span(machine.name)],
+            partial(go, None),
+            note,
+        )
 
 
 @action("open-project", "Deck", "Open a folder as a project")

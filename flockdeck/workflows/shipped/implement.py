@@ -1,5 +1,7 @@
 """Build something in a worktree, have it reviewed, prove it, and land it or open a pull request."""
 
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -11,7 +13,7 @@ MAX_FIXES = 4
 
 class Inputs(BaseModel):
     plan: str = Field(
-        min_length=1, description="What to build: in words, or a file or tasks that say."
+        pattern=r"\S", description="What to build: in words, or a file or tasks that say."
     )
     then: Literal["ask", "land", "pr", "finish"] = Field(
         default="ask", description="Once it is proved."
@@ -46,10 +48,10 @@ async def implement(run: Run, inputs: Inputs) -> str:
         found = report.conclusion
     else:
         await work(run, "build", inputs.plan)
-    await review(
-        run, inputs.rounds, f"It was to: {inputs.plan}" + f"\nIt concludes: {found}" * bool(found)
-    )
-    flakes = await prove(run, title)
+    asked = f"It was to: {inputs.plan}" + f"\nIt concludes: {found}" * bool(found)
+    judge = partial(review, run, inputs.rounds, asked)
+    await judge()
+    flakes = await prove(run, title, judge)
     if not (await run.diff()).paths:
         return found or f"nothing was changed on {branch}"
 
@@ -64,8 +66,9 @@ async def implement(run: Run, inputs: Inputs) -> str:
     for _ in range(MAX_FIXES):
         if (landing := await run.land(check=False)).state not in ("conflict", "failed"):
             return f"{branch}: {landing.state}; {landing.reason}{flakes}"
-        await work(run, "merge", f"Merge {landing.target}, as {landing.reason}\n{landing.output}")
-        flakes = await prove(run, title)
+        fault = f"It did not land: {landing.reason}\n{landing.output}"
+        await work(run, "merge", f"Merge {landing.target} in, and fix this. {fault}")
+        flakes = await prove(run, title, judge)
     await run.land()
     return f"{branch}: landed{flakes}"
 
@@ -89,12 +92,16 @@ async def review(run: Run, rounds: int, prompt: str) -> None:
         await work(run, "fix", f"The review found this. Fix it:\n{listed}")
 
 
-async def prove(run: Run, message: str) -> str:
-    """It returns only once the gate has passed, and then names any flakes."""
+async def prove(run: Run, message: str, judge: Callable[[], Awaitable[None]]) -> str:
+    """Returns once the gate has passed on files that were reviewed, and names any flakes."""
     left = MAX_FIXES
     while True:
         await run.commit(message)
-        if (gate := await run.gate(check=False)).passed:
+        gate = await run.gate(check=False)
+        if not (gate.reviewed or gate.fixable):
+            await judge()
+            continue
+        if gate.passed:
             return "".join(f"; {name} is flaky" for name in gate.flakes)
         gaps = "\n".join(f"- {gap}" for gap in gate.gaps)[:3000]
         if left and gate.fixable:

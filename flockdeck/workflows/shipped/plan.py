@@ -6,7 +6,7 @@ from flockdeck.sdk import Action, Run, workflow
 
 
 class Inputs(BaseModel):
-    goal: str = Field(min_length=1, description="What is to be achieved.")
+    goal: str = Field(pattern=r"\S", description="What is to be achieved.")
 
 
 class Ticket(BaseModel):

@@ -29,17 +29,13 @@ async def review(run: Run, inputs: Inputs) -> Review:
         r"(?:[#!]|\S+/(?:pull|merge_requests)/)?(\d+)(?:/\S*)?", inputs.target
     ):
         # It is only fetched, so none of its code or its agents' settings is run.
-        remote = (await run.command("git", "remote", "get-url", "origin")).text
-        kind = (
-            "merge-requests"
-            if re.search("gitlab|merge_requests|^!", f"{inputs.target} {remote}")
-            else "pull"
-        )
-        source = (
-            inputs.target.split("/-/")[0].split("/pull/")[0] if "://" in inputs.target else "origin"
-        )
+        source = re.split("/-/|/pull/", inputs.target)[0] if "://" in inputs.target else "origin"
         branch = f"pull-request/{found[1]}"
-        await run.command(
-            "git", "fetch", "--", source, f"+refs/{kind}/{found[1]}/head:refs/heads/{branch}"
+        github, gitlab = (
+            f"+refs/{kind}/{found[1]}/head:{branch}" for kind in ("pull", "merge-requests")
         )
+        if (
+            await run.command("git", "fetch", "--quiet", "--", source, github, check=False)
+        ).exit_code:
+            await run.command("git", "fetch", "--quiet", "--", source, gitlab)
     return await run.review(branch=branch)

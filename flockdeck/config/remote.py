@@ -1,0 +1,89 @@
+"""The settings for all that reaches the deck from elsewhere. Each part is off until it is set."""
+
+import ipaddress
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from flockdeck.config.agent import Id
+from flockdeck.config.files import Section
+from flockdeck.protocol.operation import Argument
+
+Port = Annotated[int, Field(ge=1, le=65_535)]
+#: As ssh takes it. It cannot be taken for a flag.
+Host = Annotated[str, Field(pattern=r"^[^-\s\x00][^\s\x00]*$", max_length=300)]
+Address = Annotated[str, Field(pattern=r"^$|^https?://[^\s/?#]+(/[^\s?#]*)?$")]
+Tier = Literal["none", "done_only", "alert_only", "all"]
+
+
+class Remote(Section):
+    on: bool = False
+    control: bool = False
+    #: What the page calls this machine.
+    name: Annotated[str, Field(max_length=60)] = ""
+    listen: Argument = "127.0.0.1"
+    port: Port = 8722
+    #: Where a phone finds the page, if not where it listens.
+    url: Address = ""
+    cert: Argument = ""
+    key: Argument = ""
+    relay: Host | Literal[""] = ""
+    relay_port: Port | None = None
+
+    @model_validator(mode="after")
+    def _is_private(self) -> Self:
+        if self.on and not (is_loopback(self.listen) or self.cert):
+            raise ValueError(f"to listen on {self.listen} it needs TLS; give `cert` and `key`")
+        return self
+
+    @property
+    def address(self) -> str:
+        host = f"[{self.listen}]" if ":" in self.listen else self.listen
+        port = (self.relay and self.relay_port) or self.port
+        return self.url.rstrip("/") or f"http{'s' * bool(self.cert)}://{host}:{port}"
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class Telegram(Section):
+    #: The supergroup's id.
+    chat: int | None = None
+    users: list[int] = []
+    control: bool = False
+    tier: Tier = "alert_only"
+    api: Address = "https://api.telegram.org"
+
+
+class Herdr(Section):
+    socket: Argument = ""
+    control: bool = False
+
+
+class Machine(Section):
+    host: Host
+    #: A line for its shell that runs flockdeck. A login that runs a command often has a short PATH.
+    command: Argument = 'PATH="$PATH:$HOME/.local/bin" flockdeck'
+
+
+class Bridged(Section):
+    """What the bridge is started with."""
+
+    remote: Remote
+    telegram: Telegram
+    herdr: Herdr
+    machines: dict[Id, Machine]
+    ssh: list[str]
+    urls: list[str]
+    #: It differs when Telegram's token has been replaced.
+    token_time: float
+
+    @property
+    def is_wanted(self) -> bool:
+        return any(
+            (self.remote.on, self.telegram.chat, self.herdr.socket, self.machines, self.urls)
+        )

@@ -1,0 +1,157 @@
+"""Operations for paired devices, Telegram and other machines, and those of the bridge itself."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from flockdeck.protocol.events import Event
+from flockdeck.protocol.layout import ProjectInfo
+from flockdeck.protocol.operation import Argument, Model, Name, Operation
+from flockdeck.protocol.questions import Question
+from flockdeck.protocol.reports import Item
+
+PAIRING_SECONDS = 600
+
+
+class Device(Model):
+    id: str
+    name: str
+    #: It may reply, while `remote.control` is on.
+    control: bool
+    paired: float
+    seen: float
+
+
+class Pairing(Model):
+    link: str
+    expires: float
+
+
+class Part(Model):
+    """How one of the bridge's jobs stands."""
+
+    state: str
+    is_fault: bool = False
+
+
+class Topic(Model):
+    """A project's place in Telegram. It goes into the database: only add fields."""
+
+    project: str
+    chat: int
+    topic: int
+    muted: bool = False
+    #: By default, that of the settings.
+    tier: Literal["none", "done_only", "alert_only", "all"] | None = None
+    #: Whether `flockdeck notify` goes there, muted or not.
+    cap: bool = True
+
+
+class Digest(Model):
+    """What a machine tells others of itself."""
+
+    projects: list[ProjectInfo] = []
+    questions: list[Question] = []
+    board: list[Item] = []
+
+
+class MachineInfo(Model):
+    name: str
+    host: str
+    state: Literal["connecting", "live", "away"] = "connecting"
+    reason: str = ""
+    since: float
+    projects: list[ProjectInfo] = []
+
+
+class _Private(Operation[None]):
+    is_tool = False
+
+
+class DevicePair(Operation[Pairing]):
+    op = "device.pair"
+    is_tool = False
+    control: bool = True
+
+
+class DeviceRedeem(Operation[str]):
+    """Spend a link's code. Returns the new device's secret."""
+
+    op = "device.redeem"
+    is_tool = False
+    code: str = Field(max_length=200)
+    name: Name
+
+
+class DeviceCheck(Operation[Device]):
+    op = "device.check"
+    is_tool = False
+    repeatable = True
+    secret: str = Field(max_length=200)
+
+
+class DeviceList(Operation[list[Device]]):
+    op = "device.list"
+
+
+class DeviceRename(Operation[Device]):
+    op = "device.rename"
+    device: str
+    name: Name
+
+
+class DeviceRevoke(Operation[list[Device]]):
+    """With none named, all of them. Links that are not spent go too."""
+
+    op = "device.revoke"
+    device: str | None = None
+
+
+class TopicList(Operation[list[Topic]]):
+    op = "topic.list"
+
+
+class TopicSet(_Private):
+    op = "topic.set"
+    topic: Topic
+
+
+class MachineList(Operation[list[MachineInfo]]):
+    op = "machine.list"
+
+
+class MachineDigest(Operation[Digest]):
+    op = "machine.digest"
+    is_tool = False
+
+
+class MachineReport(_Private):
+    op = "machine.report"
+    name: str
+    #: None while it is away.
+    digest: Digest | None
+    reason: Argument = ""
+
+
+class MachineWanted(_Private):
+    """Have those that are away tried again now."""
+
+    op = "machine.wanted"
+
+
+class BridgeParts(Operation[dict[str, Part]]):
+    op = "bridge.parts"
+
+
+class BridgeReport(_Private):
+    op = "bridge.report"
+    name: str
+    part: Part
+
+
+class BridgeNext(Operation[list[Event]]):
+    """Wait for alerts that no bridge has taken."""
+
+    op = "bridge.next"
+    lasting = True
+    is_tool = False

@@ -1,0 +1,88 @@
+"""The bridge's process. The deck starts it, and replaces it when its settings change."""
+
+import asyncio
+import contextlib
+import importlib
+import logging
+import os
+import signal
+from collections.abc import Awaitable, Callable
+
+from flockdeck.config.remote import Bridged
+from flockdeck.protocol.events import Event
+from flockdeck.protocol.remote import BridgeNext
+from flockdeck.remote.deck import Deck
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 10.0
+
+#: Each part gets the alerts too.
+Serve = Callable[[Deck, Bridged, asyncio.Queue[Event]], Awaitable[None]]
+
+
+async def keep_serving(
+    name: str, deck: Deck, settings: Bridged, alerts: asyncio.Queue[Event]
+) -> None:
+    """One part's failure harms no other. Its libraries load only if it is used."""
+    while True:
+        try:
+            module = await asyncio.to_thread(importlib.import_module, f"flockdeck.remote.{name}")
+            serve: Serve = module.serve
+            await serve(deck, settings, alerts)
+        except ImportError:
+            advice = (
+                "the remote extra is not installed; in a clone, run `pipx install --force '.[all]'`"
+            )
+            return await deck.report(name, advice, is_fault=True)
+        except Exception as error:
+            if not isinstance(error, OSError):
+                log.exception("%s failed", name)
+            await deck.report(name, str(error), is_fault=True)
+        await asyncio.sleep(RETRY_SECONDS)
+
+
+async def hand_out(deck: Deck, queues: list[asyncio.Queue[Event]]) -> None:
+    while True:
+        for alert in await deck.call(BridgeNext()):
+            for queue in queues:
+                with contextlib.suppress(asyncio.QueueFull):
+                    queue.put_nowait(alert)
+
+
+async def run(settings: Bridged) -> None:
+    deck, subscribed = Deck(), asyncio.Event()
+    following = asyncio.create_task(deck.follow(subscribed))
+    await subscribed.wait()
+    wanted = {
+        "phone": settings.remote.on,
+        "relay": settings.remote.on and settings.remote.relay,
+        "push": settings.urls,
+        "telegram": settings.telegram.chat,
+        "herdr": settings.herdr.socket,
+        "machines": settings.machines,
+    }
+    queues = {name: asyncio.Queue[Event](200) for name, is_on in wanted.items() if is_on}
+    for name, queue in queues.items():
+        deck.background(keep_serving(name, deck, settings, queue))
+    deck.background(hand_out(deck, list(queues.values())))
+    await following
+
+
+def main() -> None:
+    os.umask(0o077)
+    logging.basicConfig(format="%(asctime)s %(message)s", level=logging.WARNING)
+    logging.getLogger("flockdeck").setLevel(logging.INFO)
+
+    async def until_the_deck_goes() -> None:
+        try:
+            await run(Bridged.model_validate_json(os.environ.pop("FLOCKDECK_BRIDGE")))
+        except Exception:
+            log.exception("the bridge failed")
+        os.killpg(0, signal.SIGKILL)  # with its tunnels
+
+    asyncio.run(until_the_deck_goes())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,189 @@
+// All that comes from the deck goes into the page as text, never as markup.
+
+const MARKS = { waiting: "▲", blocked: "■", done: "●", working: "◐", idle: "○", exited: "×" };
+const KEYS = {
+  Esc: "esc", Tab: "tab", "↑": "up", "↓": "down", Enter: "enter", "⇧Tab": "shift+tab",
+  "←": "left", "→": "right", "⌫": "backspace", Space: "space", y: "y", n: "n",
+};
+// A tap that comes sooner after the questions have moved was meant for another.
+const READ_MS = 500;
+
+const $ = (id) => document.getElementById(id);
+const asked = (name) => new URLSearchParams(location.hash.slice(1)).get(name);
+const cards = new Map();
+let socket, state, noticeTimer, retryTimer, movedAt = 0;
+
+function make(tag, properties, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
+  return element;
+}
+
+function notice(text, stays = false) {
+  clearTimeout(noticeTimer);
+  Object.assign($("notice"), { textContent: text, hidden: !text });
+  if (!stays) noticeTimer = setTimeout(() => notice("", true), 5000);
+}
+
+function send(message) {
+  if (socket?.readyState === WebSocket.OPEN) socket.send(JSON.stringify(message));
+  else notice("Not connected, so nothing was sent.");
+}
+
+function reply(message) {
+  if (Date.now() - movedAt < READ_MS) notice("That has just changed; look again.");
+  else send(message);
+}
+
+// Drawing
+
+function agentRow({ pane, name, status, reason, about }) {
+  return make("a", { href: `#pane=${encodeURIComponent(pane)}` },
+    make("span", { className: status }, MARKS[status] ?? "◇"),
+    make("strong", {}, name),
+    make("span", { className: status }, status),
+    make("small", {}, [about, reason].filter(Boolean).join(" · ")));
+}
+
+function questionCard({ id, name, summary, text, options, pane }) {
+  const words = make("input", { placeholder: "Words to go with your answer" });
+  const buttons = options.map(({ number, label }) => make("button", {
+    onclick: () => reply({ kind: "answer", question: id, option: number, text: words.value }),
+  }, `${number}. ${label}`));
+  return make("section", { className: "question" },
+    make(pane ? "a" : "span", pane ? { href: `#pane=${encodeURIComponent(pane)}` } : {}, make("small", {}, name)),
+    make("h2", {}, summary),
+    make("pre", {}, text === summary ? "" : text),
+    ...buttons, ...(buttons.length ? [words] : []));
+}
+
+function drawQuestions(questions) {
+  const ids = questions.map((question) => question.id);
+  if (ids.join() !== [...cards.keys()].join()) {
+    const old = new Map(cards); // a card that stays keeps what has been typed in it
+    cards.clear();
+    for (const one of questions) cards.set(one.id, old.get(one.id) ?? questionCard(one));
+    $("questions").replaceChildren(...cards.values());
+    movedAt = Date.now();
+  }
+  for (const control of $("questions").querySelectorAll("button, input")) control.disabled = !state.control;
+}
+
+function keepingTheEnd(change) {
+  const main = document.querySelector("main");
+  const wasAtEnd = main.scrollHeight - main.scrollTop - main.clientHeight < 40;
+  change();
+  if (wasAtEnd && asked("pane")) main.scrollTop = main.scrollHeight;
+}
+
+function draw() {
+  const agent = state.agents.find((one) => one.pane === asked("pane"));
+  const waiting = state.questions.filter((one) => one.kind !== "setup").length;
+  document.title = waiting ? `(${waiting}) ${state.machine}` : state.machine;
+  $("title").textContent = agent ? `${agent.name} · ${agent.status}` : state.machine;
+  $("link").textContent = [state.control ? "" : "view only", ...state.away.map((name) => `${name} is away`)]
+    .filter(Boolean).join(" · ");
+  $("back").hidden = $("output").hidden = !agent;
+  $("agents").hidden = Boolean(agent);
+  $("reply").hidden = !(agent && state.control);
+  const rows = state.agents.map(agentRow);
+  $("agents").replaceChildren(...(rows.length ? rows : [make("p", { className: "empty" }, "No agent is running.")]));
+  drawQuestions(state.questions.filter((one) => !agent || one.pane === agent.pane));
+}
+
+function drawOutput({ pane, spans }) {
+  if (pane !== asked("pane")) return;
+  $("output").replaceChildren(...spans.map(([text, css]) => {
+    const span = make("span", {}, text);
+    span.style.cssText = css;
+    return span;
+  }));
+}
+
+// The connection
+
+const RECEIVED = {
+  state(message) { state = message; keepingTheEnd(draw); },
+  output(message) { keepingTheEnd(() => drawOutput(message)); },
+  sent({ action, said, error }) {
+    notice(error ?? said);
+    if (action === "prompt" && !error) $("prompt").value = "";
+  },
+  refused({ code, error }) {
+    if (code === "forbidden") {
+      localStorage.removeItem("secret");
+      state = { machine: "flockdeck", agents: [], questions: [], away: [], control: true };
+      $("output").replaceChildren();
+      draw();
+      $("agents").hidden = true;
+    }
+    notice(error, code === "forbidden");
+  },
+};
+
+function connect() {
+  clearTimeout(retryTimer);
+  const secret = localStorage.getItem("secret");
+  if (!secret || socket?.readyState <= WebSocket.OPEN) return;
+  socket = new WebSocket(new URL("live", location.href).href.replace(/^http/, "ws"));
+  socket.onopen = () => { socket.send(secret); send({ kind: "watch", pane: asked("pane") }); };
+  socket.onmessage = ({ data }) => { const message = JSON.parse(data); RECEIVED[message.kind](message); };
+  socket.onclose = () => {
+    $("link").textContent = localStorage.getItem("secret") ? "reconnecting…" : "not paired";
+    retryTimer = setTimeout(connect, 2000);
+  };
+}
+
+function route() {
+  $("pairing").hidden = !asked("pair");
+  $("output").replaceChildren();
+  if (asked("pair")) return;
+  if (!localStorage.getItem("secret")) return notice("This device is not paired. Run: flockdeck remote pair", true);
+  if (socket?.readyState === WebSocket.OPEN) send({ kind: "watch", pane: asked("pane") });
+  if (state) draw();
+  connect();
+}
+
+// What the user does
+
+// A tap spends the link, so that a chat app's preview of it does not.
+$("pairing").onsubmit = async (event) => {
+  event.preventDefault();
+  try {
+    const body = JSON.stringify({ code: asked("pair"), name: $("device").value });
+    const { secret, error } = await (await fetch("pair", { method: "POST", body, referrerPolicy: "same-origin" })).json();
+    if (error) return notice(error, true);
+    localStorage.setItem("secret", secret);
+    notice("");
+    location.replace("#");
+  } catch {
+    notice("The deck cannot be reached.");
+  }
+};
+
+$("keys").append(...Object.entries(KEYS).map(([label, key]) => make("button", {
+  onclick: () => reply({ kind: "keys", pane: asked("pane"), keys: [key], question: [...cards.keys()][0] }),
+}, label)));
+
+$("prompting").onsubmit = (event) => {
+  event.preventDefault();
+  if ($("prompt").value.trim()) send({ kind: "prompt", pane: asked("pane"), text: $("prompt").value });
+};
+
+const Recognition = window.SpeechRecognition ?? window.webkitSpeechRecognition;
+if (Recognition) {
+  const speech = Object.assign(new Recognition(), { continuous: true, lang: navigator.language });
+  const button = Object.assign($("dictate"), { hidden: false });
+  button.onclick = () => (button.ariaPressed === "true" ? speech.stop() : speech.start());
+  speech.onstart = () => { button.ariaPressed = "true"; };
+  speech.onend = () => { button.ariaPressed = "false"; };
+  speech.onerror = ({ error }) => notice(`Dictation failed: ${error}`);
+  speech.onresult = ({ results, resultIndex }) => {
+    const field = $("prompt");
+    field.setRangeText(results[resultIndex][0].transcript, field.selectionStart, field.selectionEnd, "end");
+  };
+}
+
+addEventListener("hashchange", route);
+addEventListener("visibilitychange", connect);
+route();

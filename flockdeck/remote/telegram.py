@@ -1,0 +1,197 @@
+"""Telegram: a topic for each project, with its news, its questions, and a way to its manager."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from typing import get_args
+
+from telegram import CallbackQuery, Update
+from telegram import Message as Received
+from telegram.error import RetryAfter, TelegramError
+
+from flockdeck.client.errors import Failure
+from flockdeck.config.remote import Bridged, Tier
+from flockdeck.protocol.events import Event
+from flockdeck.protocol.questions import QuestionAnswer, QuestionList
+from flockdeck.protocol.remote import Topic, TopicList, TopicSet
+from flockdeck.protocol.tasks import TaskShow
+from flockdeck.remote import bot
+from flockdeck.remote.bot import Message, Outbox
+from flockdeck.remote.commands import Commands
+from flockdeck.remote.deck import Deck
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS, MAX_PAUSE = 25, 60.0
+#: Telegram keeps messages for a day. An order that old is no longer meant.
+STALE_SECONDS = 3600
+TIERS: tuple[Tier, ...] = get_args(Tier)
+#: The lowest tier that hears of a task in each state, and of each kind of alert.
+_OF_TASKS: dict[str | None, Tier] = {
+    "done": "done_only",
+    "cancelled": "done_only",
+    "blocked": "alert_only",
+}
+_OF_ALERTS: dict[str | None, Tier] = {
+    "run": "done_only",
+    "question": "alert_only",
+    "finished": "all",
+}
+
+
+class Telegram:
+    def __init__(self, deck: Deck, settings: Bridged, secret: str) -> None:
+        self._deck, self._settings = deck, settings.telegram
+        self._bot = bot.make_bot(self._settings.api, secret)
+        self.outbox = Outbox(self._bot, self._settings.chat or 0, self._report_sending)
+        self._commands = Commands(deck)
+
+    async def _report_sending(self, state: str, is_fault: bool) -> None:
+        await self._deck.report("telegram sending", state, is_fault=is_fault)
+
+    # Out
+
+    async def _topics_for(self, project: str | None) -> list[Topic]:
+        return [topic for topic in await self._deck.call(TopicList()) if topic.project == project]
+
+    def _hears(self, topic: Topic, tier: Tier) -> bool:
+        return not topic.muted and TIERS.index(topic.tier or self._settings.tier) >= TIERS.index(
+            tier
+        )
+
+    async def tell_alerts(self, alerts: asyncio.Queue[Event]) -> None:
+        while alert := await alerts.get():
+            questions = await self._deck.call(QuestionList())
+            question = next((one for one in questions if one.id == alert.question), None)
+            text, buttons = f"{alert.title}\n{alert.text}", tuple[tuple[str, str], ...]()
+            if question:
+                text += f"\n\n{question.text}" * (question.text != question.summary)
+            if question and self._settings.control:
+                buttons = tuple(
+                    (f"{o.number}. {o.label}", f"{question.id} {o.number}")
+                    for o in question.options
+                )
+            if not alert.project or (question and question.machine):  # it has no topic
+                if self._settings.tier != "none":
+                    self.outbox.put(Message(None, text, buttons))
+                continue
+            for topic in await self._topics_for(alert.project):
+                if (
+                    topic.cap
+                    if alert.reason == "notify"
+                    else self._hears(topic, _OF_ALERTS[alert.reason])
+                ):
+                    self.outbox.put(Message(topic.topic, text, buttons))
+
+    async def tell_tasks(self) -> None:
+        with self._deck.events() as events:
+            while event := await events.get():
+                if event.type == "task.changed" and event.reason == "moved" and event.task:
+                    for topic in await self._topics_for(event.project):
+                        if self._hears(topic, _OF_TASKS.get(event.text, "all")):
+                            with contextlib.suppress(Failure):
+                                task = await self._deck.call(
+                                    TaskShow(id=event.task), project=event.project
+                                )
+                                if not task.run:  # a run tells of itself
+                                    self.outbox.put(
+                                        Message(
+                                            topic.topic, f"{task.id} is {event.text}: {task.title}"
+                                        )
+                                    )
+
+    # In
+
+    async def listen(self) -> None:
+        offset, pause = None, 0.0
+        while True:
+            try:
+                kinds = ["message", "callback_query"]
+                updates = await self._bot.get_updates(
+                    offset, timeout=POLL_SECONDS if offset is not None else 0, allowed_updates=kinds
+                )
+            except TelegramError as error:
+                pause = (
+                    bot.wait_asked(error)
+                    if isinstance(error, RetryAfter)
+                    else min(2 * pause + 1, MAX_PAUSE)
+                )
+                await self._deck.report(
+                    "telegram", f"cannot listen: {bot.complaint(self._bot, error)}", is_fault=True
+                )
+                await asyncio.sleep(pause)
+                continue
+            await self._deck.report("telegram", "listening")
+            offset, pause = offset or 0, 0.0
+            for update in updates:
+                offset = update.update_id + 1
+                await self._take(update)
+
+    async def _take(self, update: Update) -> None:
+        chat, user = update.effective_chat, update.effective_user
+        if not (chat and chat.id == self._settings.chat):
+            return
+        is_allowed = bool(user and user.id in self._settings.users)
+        # After a restart an update may come again, and then does nothing more.
+        request_id, who = f"telegram {chat.id} {update.update_id}", user and user.id
+        if update.callback_query:
+            log.info("Telegram user %s: answer %.40r", who, update.callback_query.data)
+            await self._on_button(update.callback_query, is_allowed, request_id)
+        elif (message := update.message) and message.text:
+            log.info("Telegram user %s: a message of %d characters", who, len(message.text))
+            place = message.message_thread_id if message.is_topic_message else None
+            try:
+                reply = await self._on_message(message, place, is_allowed, request_id)
+            except Failure as failure:
+                reply = failure.message
+            except ValueError:
+                reply = "That is too long, or is not what the command takes. See /help."
+            self.outbox.put(Message(place, reply))
+
+    async def _on_button(self, query: CallbackQuery, is_allowed: bool, request_id: str) -> None:
+        said, is_over = "not authorized", False
+        if is_allowed and self._settings.control:
+            question, _, option = (query.data or "").partition(" ")
+            try:
+                done = await self._deck.call(
+                    QuestionAnswer(question=question, option=option or "?"), request_id=request_id
+                )
+                said, is_over = f"Answered: {done.option.label}", True
+            except Failure as failure:
+                said, is_over = failure.message, failure.code == "stale"
+        with contextlib.suppress(TelegramError):
+            await query.answer(said[:100], show_alert=not said.startswith("Answered"))
+            if is_over:
+                await query.edit_message_reply_markup(None)
+
+    async def _on_message(
+        self, message: Received, place: int | None, is_allowed: bool, request_id: str
+    ) -> str:
+        if not is_allowed:
+            return "not authorized"
+        if message.date.timestamp() < time.time() - STALE_SECONDS:
+            return "That was sent while the deck was away, so it was not acted on."
+        topic = next(
+            (one for one in await self._deck.call(TopicList()) if one.topic == place), None
+        )
+        if topic and topic.muted and not (message.text or "").startswith("/"):
+            await self._deck.call(TopicSet(topic=topic.model_copy(update={"muted": False})))
+        return await self._commands.run(
+            message.text or "", topic, self._settings.control, request_id
+        )
+
+
+async def serve(deck: Deck, settings: Bridged, alerts: asyncio.Queue[Event]) -> None:
+    try:
+        telegram = Telegram(deck, settings, bot.token())
+    except Failure as failure:
+        raise OSError(failure.message) from None
+    async with asyncio.TaskGroup() as group:
+        for job in (
+            telegram.listen(),
+            telegram.outbox.keep_sending(),
+            telegram.tell_alerts(alerts),
+            telegram.tell_tasks(),
+        ):
+            group.create_task(job)

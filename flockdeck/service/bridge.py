@@ -1,0 +1,107 @@
+"""The deck's side of the bridge: keeping it running while it is wanted, and hearing how it does."""
+
+import asyncio
+import contextlib
+import os
+from collections import deque
+
+from flockdeck.client.instance import python_command
+from flockdeck.client.paths import Paths
+from flockdeck.config.live import Config
+from flockdeck.config.remote import Bridged
+from flockdeck.protocol import remote as ops
+from flockdeck.protocol.events import Bus, Event
+from flockdeck.protocol.registry import Caller, handler
+from flockdeck.protocol.remote import Part, Topic
+from flockdeck.store.documents import Documents
+from flockdeck.workspace.companions import Companion
+from flockdeck.workspace.jobs import Jobs
+
+MAX_ALERTS = 200
+
+
+class Bridge:
+    def __init__(self, config: Config, documents: Documents, bus: Bus, jobs: Jobs) -> None:
+        self._config, self._documents, self._bus = config, documents, bus
+        self.companion = Companion(
+            "bridge", python_command("flockdeck.remote.bridge"), jobs, self._on_trouble
+        )
+        self._given: Bridged | None = None
+        self._parts: dict[str, Part] = {}
+        #: They wait here while the bridge starts.
+        self._alerts: deque[Event] = deque(maxlen=MAX_ALERTS)
+        self._has_alerts = asyncio.Event()
+        self._told: str | None = None
+
+    @property
+    def problems(self) -> list[str]:
+        faults = [f"{name}: {part.state}" for name, part in self._parts.items() if part.is_fault]
+        return [*faults, *filter(None, [self.companion.problem])]
+
+    def start(self) -> None:
+        self._bus.listeners.add(self._on_event)
+        self._tend()
+
+    def _on_trouble(self) -> None:
+        if self._told != self.companion.problem:
+            self._told = self.companion.problem
+            self._bus.notice(self._told or "")
+
+    def _on_event(self, event: Event) -> None:
+        if event.type == "config.changed":
+            self._tend()
+        elif event.type == "alert" and self._given:
+            self._alerts.append(event)
+            self._has_alerts.set()
+
+    def _tend(self) -> None:
+        settings, token = self._config.settings, Paths().telegram_token
+        parts = {
+            name: getattr(settings, name)
+            for name in ("remote", "telegram", "herdr", "machines", "ssh")
+        }
+        given = Bridged(
+            **parts,
+            urls=settings.notify.urls,
+            token_time=os.path.getmtime(token) if os.path.exists(token) else 0,
+        )
+        if given != self._given:
+            self._parts = {}
+        self._given = given if given.is_wanted else None
+        if self._given:
+            self.companion.start({"FLOCKDECK_BRIDGE": given.model_dump_json()})
+        else:
+            self.companion.stop()
+
+    @handler
+    async def parts(self, caller: Caller, request: ops.BridgeParts) -> dict[str, Part]:
+        problem = self.companion.problem
+        return self._parts | ({"bridge": Part(state=problem, is_fault=True)} if problem else {})
+
+    @handler
+    async def report(self, caller: Caller, request: ops.BridgeReport) -> None:
+        if request.part.is_fault and self._parts.get(request.name) != request.part:
+            self._bus.notice(request.name, request.part.state)
+        self._parts[request.name] = request.part
+
+    @handler
+    async def next_alerts(self, caller: Caller, request: ops.BridgeNext) -> list[Event]:
+        self.companion.problem, asker = None, self.companion.pid
+        while not (self._alerts and asker == self.companion.pid):  # none for one that was replaced
+            self._has_alerts.clear()
+            await self._has_alerts.wait()
+        return [self._alerts.popleft() for _ in range(len(self._alerts))]
+
+    @handler
+    async def topics(self, caller: Caller, request: ops.TopicList) -> list[Topic]:
+        found = []
+        for _, _, body in await self._documents.load("topic"):
+            with contextlib.suppress(ValueError):
+                found.append(Topic.model_validate_json(body))
+        return [topic for topic in found if topic.chat == self._config.settings.telegram.chat]
+
+    @handler
+    async def set_topic(self, caller: Caller, request: ops.TopicSet) -> None:
+        await self._documents.write(
+            {("topic", request.topic.project): request.topic.model_dump_json()}
+        )
