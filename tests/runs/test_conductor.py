@@ -56,8 +56,8 @@ def test_a_hold_lets_a_step_finish_and_a_stop_ends_it_until_it_is_resumed(deck):
     deck.crash()
     deck.ok("run", "resume", run.id)
     gate.write_text("")
-    child = Run(deck, id=run.step("inner")["child"])
-    first = until(lambda: len(deck.json("run", "list")) == 2) and child.agent("do")
+    child = Run(deck, id=until(lambda: [r for r in deck.call("run.list") if r["parent"]])[0]["id"])
+    first = child.agent("do")
     deck.ok("run", "stop", run.id)
     assert len(deck.panes()) == 1 and child.call("show")["status"] == "suspended"
     deck.ok("run", "resume", run.id)
