@@ -109,3 +109,15 @@ def table(rows: Iterable[Sequence[object]]) -> list[str]:
     cells = [[one_line(str("-" if cell is None else cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def confirm(question: str, given: str | None, wanted: str = "yes", flags: str = "-yes") -> None:
+    if given is None and not sys.stdin.isatty():
+        raise Failure("usage", f"{question} To go on, add {flags}")
+    if given is None:
+        print(
+            f"{one_line(question)}\nType {wanted!r} to go on: ", end="", file=sys.stderr, flush=True
+        )
+        given = sys.stdin.readline()
+    if given.strip().lower() not in (wanted, "y" if wanted == "yes" else wanted):
+        raise Failure("forbidden", "nothing was changed")

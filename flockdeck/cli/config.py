@@ -36,7 +36,7 @@ def _choices(ctx: Context) -> list[str]:
 Key = Annotated[str, Argument(metavar="KEY", help="Like theme or history.", autocompletion=_keys)]
 
 
-def _whole_config() -> Config:
+def whole_config() -> Config:
     from flockdeck.ui.keymap import load_keymap  # slow, so only when it is needed
 
     config = Config(Path(Paths().config))
@@ -111,14 +111,14 @@ def change_setting(key: str, value: Any) -> None:
     except Failure as failure:
         if failure.code != "no_deck":
             raise
-        config = _whole_config()
+        config = whole_config()
         write_settings(config.folder, config.check(key, value))
 
 
 @app.add("check")
 def check(as_json: Json = False) -> None:
     """Check the config, and the theme and keymap that it names."""
-    config = _whole_config()
+    config = whole_config()
     errors = [error.message for error in config.errors]
     notes = [problem for problem in config.problems if problem not in errors]
     for note in notes:

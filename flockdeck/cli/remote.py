@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from flockdeck.cli.calls import Json, call, show, table
+from flockdeck.cli.calls import Json, call, confirm, show, table
 from flockdeck.cli.config import change_setting, settings_now
 from flockdeck.cli.syntax import Commands
 from flockdeck.client.errors import Failure, warn
@@ -192,18 +192,6 @@ def disable(as_json: Json = False) -> None:
     show(as_json, {"on": False}, ["The page is off."])
 
 
-def _confirm(question: str, given: str | None, wanted: str = "yes", flags: str = "-yes") -> None:
-    if given is None and not sys.stdin.isatty():
-        raise Failure("usage", f"{question} To go on, add {flags}")
-    if given is None:
-        print(
-            f"{one_line(question)}\nType {wanted!r} to go on: ", end="", file=sys.stderr, flush=True
-        )
-        given = sys.stdin.readline()
-    if given.strip().lower() not in (wanted, "y" if wanted == "yes" else wanted):
-        raise Failure("forbidden", "nothing was changed")
-
-
 def _forget_settings() -> None:
     change_setting("remote", None)
     if settings_now().remote.on:  # as config.toml says
@@ -218,7 +206,7 @@ def remove(
 ) -> None:
     """Turn it off and forget its relay, name and address. Devices stay paired."""
     call(ops.BridgeParts())
-    _confirm("This turns the page off and forgets how it is served.", "yes" if yes else None)
+    confirm("This turns the page off and forgets how it is served.", "yes" if yes else None)
     _forget_settings()
     show(as_json, {"on": False}, ["The page is off, and its settings are forgotten."])
 
@@ -232,7 +220,7 @@ def move(
     as_json: Json = False,
 ) -> None:
     """Use another relay, once it answers. Every device has to pair again."""
-    _confirm(f"This moves the page to {relay}, and unpairs every device.", "yes" if yes else None)
+    confirm(f"This moves the page to {relay}, and unpairs every device.", "yes" if yes else None)
     old = settings_now().remote.model_dump(exclude_unset=True, exclude_none=True)
     _change(on=True, relay=relay, url=url, name=name)
     part = bridge_parts("phone", "relay", wait=True).get("relay")
@@ -247,13 +235,17 @@ def move(
 
 
 @app.add("delete-account")
-def delete_account(yes: Yes = False, confirm: Text = None, as_json: Json = False) -> None:
+def delete_account(
+    yes: Yes = False,
+    words: Annotated[str | None, Option("--confirm", metavar="TEXT")] = None,
+    as_json: Json = False,
+) -> None:
     """Erase every pairing and all of the page's settings."""
     names = ", ".join(device.name for device in call(ops.DeviceList())) or "none"
     question = (
         f"This turns the page off, and erases its settings and every paired device ({names})."
     )
-    _confirm(question, confirm if yes else None, ERASE, f'-yes -confirm "{ERASE}"')
+    confirm(question, words if yes else None, ERASE, f'-yes -confirm "{ERASE}"')
     gone = call(ops.DeviceRevoke())
     _forget_settings()
     show(as_json, gone, [f"The page is off, and {len(gone)} pairings are erased."])

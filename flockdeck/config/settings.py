@@ -75,6 +75,15 @@ class Notifications(Section):
     urls: list[Argument] = []
 
 
+class HelperApp(Section):
+    command: Annotated[Command, Field(min_length=1)]
+    #: Its page.
+    url: Annotated[str, Field(pattern=r"^$|^https?://[!-~]+$")] = ""
+    description: str = ""
+    cwd: Argument = "~"
+    env: dict[Argument, Argument] = {}
+
+
 class Runs(Section):
     #: A Postgres URL. By default, a SQLite file in the state folder.
     database: Annotated[str, Field(pattern=r"^$|^postgres(ql)?://")] = ""
@@ -96,6 +105,7 @@ class Settings(Section):
     wake: Wake = Wake()
     defaults: Defaults = Defaults()
     notify: Notifications = Notifications()
+    helpers: dict[Id, HelperApp] = {}
     runs: Runs = Runs()
     remote: Remote = Remote()
     telegram: Telegram = Telegram()

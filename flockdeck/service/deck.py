@@ -27,6 +27,7 @@ from flockdeck.protocol.registry import Registry
 from flockdeck.questions.queue import Queue
 from flockdeck.runs.wiring import Runs
 from flockdeck.service.alerts import Alerts
+from flockdeck.service.apps import Apps
 from flockdeck.service.bridge import Bridge
 from flockdeck.service.callers import Callers
 from flockdeck.service.devices import Devices
@@ -94,6 +95,7 @@ class Deck:
             self.registry,
         )
         self.bridge = Bridge(self.config, documents, self.bus, self.work.jobs)
+        self._apps = Apps(self.workspace, self.config, self.work.jobs)
         self._devices = Devices(self.config, documents, self.bus)
         self.machines = Machines(
             self.workspace, self.config, self.questions, self.runs.reports, self.registry
@@ -104,7 +106,7 @@ class Deck:
             *self.team.features,
             *self.work.features,
             *self.runs.features,
-            *(self.bridge, self._devices, self.machines),
+            *(self.bridge, self._devices, self.machines, self._apps),
             DeckHandlers(self),
             PaneHandlers(self.workspace),
             LayoutHandlers(self.workspace),
@@ -137,6 +139,10 @@ class Deck:
         )
         return [*self.config.problems, *filter(None, others), *self.bridge.problems]
 
+    async def _resume_apps(self) -> None:
+        await self.work.settled.wait()  # or the last deck's would still hold their ports
+        self._apps.resume()
+
     def stop(self, exit_status: int) -> None:
         self._exit_status = min(self._exit_status, exit_status)  # to quit wins over to restart
         self._stopping.set()
@@ -153,6 +159,7 @@ class Deck:
         self.team.resume()
         self.work.resume()
         self.bridge.start()
+        workspace.background(self._resume_apps())
         workspace.background(self.runs.resume())
         for pane in workspace.panes.values():
             self._consents.consider(pane)
@@ -166,6 +173,7 @@ class Deck:
 
         await self._stopping.wait()
         await self.courier.settle()
+        await self._apps.stop_all()
         await server.stop_accepting()
         await workspace.changing.acquire()
         for project in workspace.projects.values():

@@ -24,6 +24,8 @@ WATCH_SECONDS = 0.25
 ORPHAN_SECONDS = 60.0
 SHORT_OF_MEMORY = 256 << 20
 
+_NOBODY = Caller(is_user=False, project="/", confined=True)
+
 
 class Ending(NamedTuple):
     exit_code: int
@@ -61,7 +63,7 @@ class Jobs:
 
     async def run(
         self,
-        caller: Caller,
+        caller: Caller | None,
         command: list[str],
         folder: str,
         env: dict[str, str],
@@ -69,15 +71,18 @@ class Jobs:
         seconds: float | None,
         on_start: Callable[[int], None] = lambda pid: None,
     ) -> Ending:
-        """With no `seconds`, it is meant to go on, and nothing watches it."""
+        """Without `seconds` it has no limit; without `caller`, no rights and only `env`."""
         os.makedirs(os.path.dirname(log), 0o700, exist_ok=True)
-        with self.acting_for(caller) as rights, open(log, "ab", 0, opener=open_private) as output:
+        with (
+            self.acting_for(caller or _NOBODY) as rights,
+            open(log, "ab", 0, opener=open_private) as output,
+        ):
             await _wait_for_memory(output)
             try:
                 process = await asyncio.create_subprocess_exec(
                     *command,
                     cwd=folder,
-                    env={**self._shared, "PWD": folder, **env, **rights},
+                    env={**self._shared, "PWD": folder, **env, **rights} if caller else env,
                     stdin=DEVNULL,
                     stdout=output,
                     stderr=output,
@@ -86,6 +91,9 @@ class Jobs:
             except OSError as error:
                 return Ending(127, f"cannot run {shlex.quote(command[0])}: {error.strerror}")
             self._sessions[process.pid] = self._tokens[rights["FLOCKDECK_TOKEN"]]
+            with contextlib.suppress(OSError, psutil.Error):
+                began = psutil.Process(process.pid).create_time()
+                (self._folder / rights["FLOCKDECK_TOKEN"]).write_text(f"{process.pid} {began}")
             try:
                 on_start(process.pid)
                 if seconds is None:
@@ -104,12 +112,21 @@ class Jobs:
         """After a deck that died."""
         marks = [mark for mark in self._folder.glob("*") if mark.stem not in self._tokens]
         for mark in marks:
-            left = await asyncio.to_thread(processes.family, set(), {mark.stem})
+            left = await asyncio.to_thread(processes.family, _leader(mark), {mark.stem})
             if mark.suffix:
                 await processes.gone(left, ORPHAN_SECONDS)
             else:
                 await processes.end(left)
             mark.unlink(missing_ok=True)
+
+
+def _leader(mark: Path) -> set[int]:
+    """Its process, if that is still the one with that id."""
+    with contextlib.suppress(OSError, ValueError, psutil.Error):
+        pid, began = mark.read_text().split()
+        if psutil.Process(int(pid)).create_time() == float(began):
+            return {int(pid)}
+    return set()
 
 
 def _ending(status: int) -> Ending:

@@ -161,6 +161,8 @@ class Run(Model):
     colors: dict[int, Rgb] = {}
     #: The ids of the tabs that `spawn -tab` has made.
     shared_tabs: list[str] = []
+    #: The helper apps that are running.
+    apps: list[str] = []
     #: When a window was last used.
     used: float = 0.0
     #: The last that were good, as JSON, in case the files are bad when the deck restarts.

@@ -1,0 +1,82 @@
+"""`flockdeck projection ...`"""
+
+import difflib
+import os
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from flockdeck.cli.calls import Json, show, table
+from flockdeck.cli.syntax import Commands, Context
+from flockdeck.client.errors import Failure
+from flockdeck.client.text import as_lines
+from flockdeck.git.branch import root_of
+from flockdeck.upkeep import projection
+from flockdeck.upkeep.projection import Projection, Scope
+
+app = Commands(name="projection", help="Keep one set of instructions in every agent's file.")
+
+Where = Annotated[Scope, Option("--scope", help="This repository's files, or your own.")]
+Targets = Annotated[list[str] | None, Option("--target", metavar="NAME", help="Only that one.")]
+
+
+def _plan(scope: Scope, wanted: list[str] | None) -> list[Projection]:
+    source, targets = projection.places(
+        scope, Path(root_of(os.path.abspath(Context.project or ".")))
+    )
+    if unknown := {*(wanted or ())} - targets.keys():
+        raise Failure(
+            "usage", f"there is no target {unknown.pop()!r}; choose from {', '.join(targets)}"
+        )
+    return projection.plan(
+        source, {name: path for name, path in targets.items() if name in (wanted or targets)}
+    )
+
+
+def _tell(found: list[Projection], as_json: bool) -> None:
+    data = [{"target": one.target, "state": one.state, "path": str(one.path)} for one in found]
+    show(as_json, data, table(list(one.values()) for one in data))
+
+
+@app.add("list")
+def list_targets(scope: Where = "project", target: Targets = None, as_json: Json = False) -> None:
+    """List each agent's file, and whether it is current."""
+    _tell(_plan(scope, target), as_json)
+
+
+@app.add("diff")
+def diff(scope: Where = "project", target: Targets = None, as_json: Json = False) -> None:
+    """Show what `emit` would change."""
+    patches = {
+        str(one.path): "\n".join(
+            difflib.unified_diff(
+                one.old.splitlines(),
+                one.new.splitlines(),
+                str(one.path),
+                str(one.path),
+                lineterm="",
+            )
+        )
+        for one in _plan(scope, target)
+        if one.new != one.old
+    }
+    show(as_json, patches, map(as_lines, patches.values()))
+
+
+@app.add("emit")
+def emit(
+    scope: Where = "project",
+    target: Targets = None,
+    force: Annotated[bool, Option("--force", help="Even over edits between the markers.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Write the instructions between the markers of each. Nothing outside them is touched."""
+    found = _plan(scope, target)
+    if not force and (edited := [str(one.path) for one in found if one.state == "edited"]):
+        advice = "move that to the source, or add --force; `flockdeck projection diff` shows it"
+        raise Failure("conflict", f"{edited[0]} has been edited between the markers; {advice}")
+    for one in found:
+        if one.new != one.old:
+            projection.write(one)
+    _tell(_plan(scope, target), as_json)

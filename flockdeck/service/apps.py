@@ -1,0 +1,130 @@
+"""The user's helper apps, kept running like our own companions, but with none of our secrets."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from functools import partial
+
+from flockdeck.client.errors import Failure
+from flockdeck.config.files import plain
+from flockdeck.config.live import Config
+from flockdeck.protocol import apps as ops
+from flockdeck.protocol.apps import AppInfo
+from flockdeck.protocol.registry import Caller, handler
+from flockdeck.workspace.companions import Companion
+from flockdeck.workspace.jobs import Jobs
+from flockdeck.workspace.workspace import Workspace
+
+#: All that they inherit.
+_PASSED_ON = (
+    "HOME",
+    "USER",
+    "LOGNAME",
+    "PATH",
+    "LANG",
+    "LC_*",
+    "TZ",
+    "TMPDIR",
+    "XDG_*_HOME",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "NO_PROXY",
+    "http_proxy",
+    "https_proxy",
+    "no_proxy",
+)
+MAX_CRASHES = 3
+
+
+class Apps:
+    def __init__(self, workspace: Workspace, config: Config, jobs: Jobs) -> None:
+        self._workspace, self._config, self._jobs = workspace, config, jobs
+        self._started: dict[str, Companion] = {}
+
+    def resume(self) -> None:
+        """Those that the last deck had running."""
+        for name in self._workspace.run.apps:
+            with contextlib.suppress(Failure):
+                self._start(name)
+
+    async def stop_all(self) -> None:
+        """As the deck goes. After a restart they start again."""
+        running = self._workspace.run.apps
+        await asyncio.gather(*(one.stop_gently() for one in self._started.values()))
+        self._workspace.run.apps = running
+
+    def _name(self, wanted: str) -> str:
+        if (name := plain(wanted)) not in (*self._config.settings.helpers, *self._started):
+            raise Failure(
+                "not_found",
+                f"there is no helper {wanted[:80]!r}; declare it as [helpers.NAME] in the config",
+            )
+        return name
+
+    def _start(self, name: str) -> None:
+        if name in self._started and self._started[name].is_wanted:
+            return
+        if not (app := self._config.settings.helpers.get(name)):
+            raise Failure("not_found", f"{name} is no longer in the config")
+        shared: Mapping[str, str] = self._workspace.launcher.environment.shared
+        env = {
+            k: v for k, v in shared.items() if any(fnmatchcase(k, one) for one in _PASSED_ON)
+        } | app.env
+        folder, (program, *arguments) = os.path.expanduser(app.cwd), app.command
+        wanted = os.path.join(folder, os.path.expanduser(program)) if "/" in program else program
+        if not (os.path.isdir(folder) and (found := shutil.which(wanted, path=env.get("PATH")))):
+            raise Failure("not_found", f"there is no program {program!r} to run in {folder}")
+        on_crash = partial(self._on_crash, name)
+        self._started[name] = Companion(
+            f"helper {name}", [found, *arguments], self._jobs, on_crash, folder, MAX_CRASHES
+        )
+        self._started[name].start(env)
+
+    def _on_crash(self, name: str) -> None:
+        if not (companion := self._started[name]).is_wanted:
+            self._note()
+            if companion.problem:
+                self._workspace.bus.notice(f"The helper {name} is left stopped", companion.problem)
+
+    def _note(self) -> None:
+        self._workspace.run.apps = [name for name, one in self._started.items() if one.is_wanted]
+        self._workspace.save_soon()
+
+    def _info(self, name: str) -> AppInfo:
+        app, own = self._config.settings.helpers.get(name), self._started.get(name)
+        return AppInfo(
+            name=name,
+            description=app.description if app else "",
+            url=(app and app.url) or None,
+            state="running"
+            if own and own.is_wanted
+            else "crashed"
+            if own and own.problem
+            else "stopped",
+            reason=(own and own.problem) or "",
+            pid=own.pid if own else None,
+            log=Companion.log_of(f"helper {name}"),
+        )
+
+    @handler
+    async def list_apps(self, caller: Caller, request: ops.AppList) -> list[AppInfo]:
+        running = [name for name, one in self._started.items() if one.is_wanted]
+        return list(map(self._info, sorted({*self._config.settings.helpers, *running})))
+
+    @handler
+    async def start(self, caller: Caller, request: ops.AppStart) -> AppInfo:
+        self._start(name := self._name(request.name))
+        self._note()
+        await self._workspace.save_all()
+        return self._info(name)
+
+    @handler
+    async def stop(self, caller: Caller, request: ops.AppStop) -> AppInfo:
+        if companion := self._started.get(name := self._name(request.name)):
+            await companion.stop_gently()
+        self._note()
+        await self._workspace.save_all()
+        return self._info(name)

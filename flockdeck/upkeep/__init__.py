@@ -1,0 +1,1 @@
+"""Looking after an installation. None of it needs a deck."""

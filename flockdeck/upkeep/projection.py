@@ -1,0 +1,129 @@
+"""One set of instructions, copied between markers into the file that each agent reads."""
+
+import hashlib
+import os
+import re
+import shutil
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from flockdeck.client.errors import Failure
+from flockdeck.client.paths import Paths
+from flockdeck.config.files import MAX_FILE, bad_file
+
+Scope = Literal["project", "user"]
+State = Literal["current", "behind", "edited", "linked"]
+
+# The digest tells whether someone has written between the markers.
+_START = re.compile(r"^\ufeff?<!-- flockdeck:start(?: (\w+))? -->[ \t]*\r?\n", re.MULTILINE)
+_END = re.compile(r"^<!-- flockdeck:end -->", re.MULTILINE)
+_CURSOR_HEAD = "---\ndescription: Instructions that all agents share\nalwaysApply: true\n---\n"
+
+
+class Projection(NamedTuple):
+    target: str
+    path: Path
+    state: State
+    old: str
+    new: str
+
+
+def places(scope: Scope, root: Path) -> tuple[Path, dict[str, Path]]:
+    """The source, and each target's file."""
+    if scope == "user":
+        home = Path.home()
+        return Path(Paths().config, "instructions.md"), {
+            "codex": Path(os.environ.get("CODEX_HOME") or home / ".codex", "AGENTS.md"),
+            "claude": Path(os.environ.get("CLAUDE_CONFIG_DIR") or home / ".claude", "CLAUDE.md"),
+            "gemini": home / ".gemini/GEMINI.md",
+            "cursor": home / ".cursor/rules/flockdeck.mdc",
+        }
+    names = {"codex": "AGENTS.md", "claude": "CLAUDE.md", "gemini": "GEMINI.md"}
+    targets = {name: root / file for name, file in names.items()}
+    own = root / ".flockdeck/instructions.md"
+    return own if own.exists() else targets["codex"], targets | {
+        "cursor": root / ".cursor/rules/flockdeck.mdc"
+    }
+
+
+def plan(source: Path, targets: dict[str, Path]) -> list[Projection]:
+    if not source.is_file():
+        raise Failure("not_found", f"there is no {source}; write the instructions there")
+    before, _, _, after = _parts(source, _read(source))
+    body = (before + after).removeprefix("\ufeff").replace("\r\n", "\n").strip() + "\n"
+    found, seen = [], {source.resolve()}
+    for name, path in targets.items():
+        old = _read(path)
+        imports = re.search(rf"^@(\./)?{re.escape(source.name)}\s*$", old, re.MULTILINE)
+        if path.resolve() in seen or (imports and path.parent == source.parent):
+            found.append(Projection(name, path, "linked", old, old))
+        else:
+            found.append(_project(name, path, old, body))
+        seen.add(path.resolve())
+    return found
+
+
+def _project(name: str, path: Path, old: str, body: str) -> Projection:
+    before, digest, inside, after = _parts(path, old)
+    ending = "\r\n" if "\r\n" in old else "\n"
+    if inside is None:
+        before = before or _CURSOR_HEAD * (name == "cursor")
+        before += ending * (bool(before) + (bool(before) and not before.endswith("\n")))
+        after = ending
+    block = f"<!-- flockdeck:start {_digest(body)} -->\n{body}<!-- flockdeck:end -->"
+    new = before + block.replace("\n", ending) + after
+    is_edited = inside and inside.strip() and _digest(inside) not in (digest, _digest(body))
+    return Projection(
+        name, path, "edited" if is_edited else "current" if new == old else "behind", old, new
+    )
+
+
+def _parts(path: Path, text: str) -> tuple[str, str | None, str | None, str]:
+    """What is before the markers, their digest, what is between them, and what is after."""
+    starts, ends = list(_START.finditer(text)), list(_END.finditer(text))
+    if not (starts or ends):
+        return text, None, None, ""
+    if len(starts) != 1 or len(ends) != 1 or ends[0].start() < starts[0].end():
+        raise bad_file(
+            path, "it needs one `flockdeck:start` marker, and one `flockdeck:end` after it"
+        )
+    (start,), (end,) = starts, ends
+    mark = "\ufeff" * start[0].startswith("\ufeff")
+    return (
+        text[: start.start()] + mark,
+        start[1],
+        text[start.end() : end.start()],
+        text[end.end() :],
+    )
+
+
+def _digest(text: str) -> str:
+    """A formatter's changes of white space are no edit."""
+    return hashlib.sha256("".join(text.split()).encode()).hexdigest()[:8]
+
+
+def _read(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_FILE:
+            raise bad_file(path, f"it is over the limit of {MAX_FILE} bytes")
+        return path.read_bytes().decode()
+    except FileNotFoundError:
+        return ""
+    except UnicodeDecodeError:
+        raise bad_file(path, "it is not UTF-8; save it in that encoding") from None
+    except OSError as error:
+        raise bad_file(path, str(error.strerror)) from None
+
+
+def write(projection: Projection) -> None:
+    """Whole or not at all, through any link, and with the mode that it had."""
+    path = projection.path.resolve()
+    new = path.with_name(f".{path.name}.new")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        new.write_bytes(projection.new.encode())
+        if path.exists():
+            shutil.copymode(path, new)
+        new.replace(path)
+    except OSError as error:
+        raise Failure("storage", f"cannot write {path}: {error.strerror}") from None

@@ -1,0 +1,41 @@
+import psutil
+
+from tests.support.deck import is_running
+from tests.support.parts import until
+
+APPS = """
+[helpers.page]
+command = ["sh", "-c", "trap 'touch ended; exit' TERM; touch began; sleep 600 & wait"]
+url = "http://127.0.0.1:1/"
+[helpers.faulty]
+command = ["sh", "-c", "echo again >> starts; echo no luck; exit 1"]
+"""
+
+
+def state(deck, name):
+    return next(one for one in deck.call("helper.list") if one["name"] == name)
+
+
+def test_an_app_gets_no_secret_runs_once_across_a_crash_and_is_stopped_gently(deck):
+    deck.configure(bottom=APPS)
+    assert [one["state"] for one in deck.json("helpers", "list")] == ["stopped"] * 2
+    deck.start(env={"OPENAI_API_KEY": "secret"})
+    assert deck.ok("helpers", "open", "page") == "http://127.0.0.1:1/\n"
+    until((began := deck.folder / "user/began").exists)
+    first = state(deck, "page")["pid"]
+    assert psutil.Process(first).environ().keys() == {"HOME", "PATH", "LANG"}
+    began.unlink()
+    deck.crash()
+    until(began.exists)
+    assert not is_running(first)
+    second = state(deck, "page")["pid"]
+    assert deck.json("helpers", "stop", "page")["state"] == "stopped"
+    assert (deck.folder / "user/ended").exists() and not is_running(second)
+
+
+def test_an_app_is_left_stopped_after_three_crashes(deck):
+    deck.configure(bottom=APPS)
+    deck.start().ok("helpers", "start", "faulty")
+    until(lambda: state(deck, "faulty")["state"] == "crashed")
+    assert "no luck" in deck.ok("helpers", "list")
+    assert (deck.folder / "user/starts").read_text() == "again\n" * 3

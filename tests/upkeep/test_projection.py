@@ -1,0 +1,30 @@
+def test_only_what_lies_between_the_markers_is_written(deck):
+    source, claude, gemini = (
+        deck.project / name for name in ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
+    )
+    assert "write the instructions there" in deck.run("projection", "emit").stderr
+    source.write_bytes(b"\xef\xbb\xbfUse tabs.\r\n\\1\r\n")
+    claude.write_bytes(own := b"\xef\xbb\xbfMine\r\nalone")
+    gemini.symlink_to("AGENTS.md")
+    assert "+Use tabs." in deck.ok("projection", "diff") and claude.read_bytes() == own
+    assert [one["state"] for one in deck.json("projection", "emit")] == ["linked", "current"] * 2
+    assert (deck.project / ".cursor/rules/flockdeck.mdc").read_text().startswith("---\n")
+    claude.write_bytes(claude.read_bytes() + b"After")
+    source.write_text("Use spaces.")
+    deck.ok("projection", "emit")
+    text = claude.read_bytes()
+    assert text.startswith(own) and text.endswith(
+        b"\r\nUse spaces.\r\n<!-- flockdeck:end -->\r\nAfter"
+    )
+    assert deck.ok("projection", "diff") == "" and source.read_text() == "Use spaces."
+    for old, new, words in ((b"spaces", b"both", "has been edited"), (b":end", b"", "needs one")):
+        claude.write_bytes(text.replace(old, new))
+        assert words in deck.run("projection", "emit").stderr
+        assert claude.read_bytes() == text.replace(old, new)
+
+
+def test_the_users_own_go_to_each_agents_folder(deck):
+    (deck.home / "instructions.md").write_text("Be brief.")
+    deck.ok("projection", "emit", "--scope", "user", "--target", "codex")
+    (written,) = (deck.folder / "user").rglob("*.md*")
+    assert written.parent.name == ".codex" and "Be brief." in written.read_text()
