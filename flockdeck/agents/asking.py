@@ -2,8 +2,8 @@
 
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 from flockdeck.agents import typist
 from flockdeck.agents.caps import Caps
@@ -27,9 +27,12 @@ RESET_MARGIN_SECONDS = 60.0  # reset times are shown to the minute
 _GO_ON, _AT_RESET, _LEAVE = "Go on now", "Go on when the limit resets", "Leave it"
 
 
-class _Asked(NamedTuple):
+@dataclass
+class _Asked:
     gist: object
     id: str
+    #: An answer to which it has not reacted yet.
+    is_typed: bool = False
 
 
 class Asker:
@@ -94,7 +97,17 @@ class Asker:
     async def _answer_dialog(
         self, pane: Pane, gist: object, since: float, first: int, option: Option, text: str
     ) -> None:
-        filled_in = await typist.choose(pane, gist, since, option.number - first, as_lines(text))
+        if (asked := self._asked.get(pane.id)) and asked.is_typed:
+            # A slow agent would take this one for its next dialog.
+            raise Failure("stale", "an answer has been typed already; look at its pane")
+        try:
+            filled_in = await typist.choose(
+                pane, gist, since, option.number - first, as_lines(text)
+            )
+        except Failure as failure:
+            if asked and failure.details == typist.ENTERED:
+                asked.is_typed = True
+            raise
         if text and not filled_in:
             await self.courier.send(pane, Prompt(text=text))
 

@@ -110,7 +110,7 @@ async def choose(pane: Pane, asked: object, since: float, index: int, text: str)
     if has_field:
         await _fill_in(pane, text)
     if not await until(pane, lambda: gist(pane) != asked, REACT_SECONDS):
-        raise Failure("undelivered", "the answer was typed, but the dialog is still open")
+        raise Failure("undelivered", "the answer was typed, but the dialog is still open", ENTERED)
     return has_field
 
 

@@ -74,14 +74,15 @@ def _log_in(link: Link) -> str:
     )
     if done.returncode == SSH_FAILED:
         raise _unreachable(link)
-    if done.returncode:
+    version = one_line(done.stdout.strip().rpartition("\n")[2])
+    if done.returncode or not version.startswith("flockdeck "):
         raise Failure(
             "not_installed",
             f"{link.name} cannot run flockdeck; install it there, or give --command",
         )
     with contextlib.suppress(Failure):
         call(MachineWanted())
-    return one_line(done.stdout.strip().rpartition("\n")[2])
+    return version
 
 
 class _Far(Connection):

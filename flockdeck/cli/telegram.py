@@ -73,7 +73,7 @@ def setup(
 
     async def detect(bot: "Bot") -> tuple[int, list[int]]:
         if chat:
-            return chat, user or []
+            return chat, user or old.users
         # Whoever sends this is the one at this terminal, and not just any member.
         word, offset = f"/start {secrets.token_hex(3)}", None
         warn(f"add @{bot.username} to a group with topics, as an admin, and write there: {word}")
@@ -122,23 +122,19 @@ def _project(name: str | None) -> ProjectInfo:
 
 @app.add("link")
 def link(
-    project: Annotated[str | None, Argument(metavar="[PROJECT]")] = None, as_json: Json = False
+    project: Annotated[str | None, Argument(metavar="[PROJECT]")] = None,
+    new: Annotated[bool, Option("--new", help="In place of the one it has.")] = False,
+    as_json: Json = False,
 ) -> None:
     """Make a topic for a project."""
     if not (chat := settings_now().telegram.chat):
         raise Failure("conflict", "run `flockdeck telegram setup` first")
     found = _project(project)
-    if not (
-        topic := next((one for one in call(TopicList()) if one.project == found.project), None)
-    ):
+    topic = next((one for one in call(TopicList()) if one.project == found.project), None)
+    if new or not topic:
         made = _with_bot(lambda bot: bot.create_forum_topic(chat, found.name[:128]))
-        call(
-            TopicSet(
-                topic=(
-                    topic := Topic(project=found.project, chat=chat, topic=made.message_thread_id)
-                )
-            )
-        )
+        topic = Topic(project=found.project, chat=chat, topic=made.message_thread_id)
+        call(TopicSet(topic=topic))
     show(as_json, topic, table([_row(topic)]))
 
 

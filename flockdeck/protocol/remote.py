@@ -34,6 +34,21 @@ class Part(Model):
     is_fault: bool = False
 
 
+class Alert(Event):
+    """A question's goes into the database: only add fields."""
+
+    #: When its question was asked, and all of that question's text.
+    since: float = 0.0
+    detail: str = ""
+    #: The services that have taken it.
+    sent_to: list[str] = []
+
+    @property
+    def body(self) -> str:
+        text = self.text or ""
+        return self.detail if text in self.detail else f"{text}\n\n{self.detail}".strip()
+
+
 class Topic(Model):
     """A project's place in Telegram. It goes into the database: only add fields."""
 
@@ -149,8 +164,16 @@ class BridgeReport(_Private):
     part: Part
 
 
-class BridgeNext(Operation[list[Event]]):
-    """Wait for alerts that no bridge has taken."""
+class BridgeSent(_Private):
+    """So that the next bridge does not send that question's alert there again."""
+
+    op = "bridge.sent"
+    question: str
+    service: str
+
+
+class BridgeNext(Operation[list[Alert]]):
+    """Wait for alerts: those that no bridge has taken, and those of open questions."""
 
     op = "bridge.next"
     lasting = True

@@ -1,10 +1,11 @@
 """Talking to Telegram's Bot API within its limits."""
 
 import asyncio
+import logging
 import os
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,9 @@ from telegram.error import BadRequest, NetworkError, RetryAfter, TelegramError
 
 from flockdeck.client.errors import Failure
 from flockdeck.client.paths import Paths
+from flockdeck.remote.deck import Deck
+
+log = logging.getLogger(__name__)
 
 MAX_LENGTH, MAX_PARTS = 4096, 3
 #: A bot may send a message a second, and to a group twenty a minute.
@@ -51,6 +55,8 @@ class Message(NamedTuple):
     text: str
     #: Each one's label and data.
     buttons: tuple[tuple[str, str], ...] = ()
+    #: The one that it tells of.
+    question: str | None = None
 
 
 def pieces(text: str) -> Iterator[str]:
@@ -68,8 +74,10 @@ def pieces(text: str) -> Iterator[str]:
 
 
 class Outbox:
-    def __init__(self, bot: Bot, chat: int, report: Callable[[str, bool], Awaitable[None]]) -> None:
-        self._bot, self._chat, self._report = bot, chat, report
+    def __init__(self, bot: Bot, chat: int, deck: Deck) -> None:
+        self._bot, self._chat, self._deck = bot, chat, deck
+        #: Its failure shows until another question gets through.
+        self._has_lost_question = False
         self._waiting = asyncio.Queue[Message]()
         self._sent: deque[float] = deque([-60.0] * PER_MINUTE, PER_MINUTE)
 
@@ -107,10 +115,15 @@ class Outbox:
         except RetryAfter as error:
             return wait_asked(error)
         except TelegramError as error:
-            await self._report(f"a message was not sent: {complaint(self._bot, error)}", True)
+            log.warning("%s", fault := f"a message was not sent: {complaint(self._bot, error)}")
+            self._has_lost_question |= bool(message.question)
+            await self._deck.report("telegram sending", fault, is_fault=True)
             may_pass = isinstance(error, NetworkError) and not isinstance(error, BadRequest)
             return pauses.pop(0) if may_pass and pauses else None
         finally:
             self._sent.append(time.monotonic())
-        await self._report("the last message was sent", False)
+        await self._deck.mark_sent(message.question, "telegram")
+        self._has_lost_question &= not message.question
+        if not self._has_lost_question:
+            await self._deck.report("telegram sending", "the last message was sent")
         return None

@@ -8,9 +8,9 @@ import os
 import signal
 from collections.abc import Awaitable, Callable
 
+from flockdeck.client.errors import Failure
 from flockdeck.config.remote import Bridged
-from flockdeck.protocol.events import Event
-from flockdeck.protocol.remote import BridgeNext
+from flockdeck.protocol.remote import Alert, BridgeNext
 from flockdeck.remote.deck import Deck
 
 log = logging.getLogger(__name__)
@@ -18,11 +18,11 @@ log = logging.getLogger(__name__)
 RETRY_SECONDS = 10.0
 
 #: Each part gets the alerts too.
-Serve = Callable[[Deck, Bridged, asyncio.Queue[Event]], Awaitable[None]]
+Serve = Callable[[Deck, Bridged, asyncio.Queue[Alert]], Awaitable[None]]
 
 
 async def keep_serving(
-    name: str, deck: Deck, settings: Bridged, alerts: asyncio.Queue[Event]
+    name: str, deck: Deck, settings: Bridged, alerts: asyncio.Queue[Alert]
 ) -> None:
     """One part's failure harms no other. Its libraries load only if it is used."""
     while True:
@@ -42,12 +42,13 @@ async def keep_serving(
         await asyncio.sleep(RETRY_SECONDS)
 
 
-async def hand_out(deck: Deck, queues: list[asyncio.Queue[Event]]) -> None:
-    while True:
-        for alert in await deck.call(BridgeNext()):
-            for queue in queues:
-                with contextlib.suppress(asyncio.QueueFull):
-                    queue.put_nowait(alert)
+async def hand_out(deck: Deck, queues: list[asyncio.Queue[Alert]]) -> None:
+    with contextlib.suppress(Failure, OSError):  # the deck has gone, and so will we
+        while True:
+            for alert in await deck.call(BridgeNext()):
+                for queue in queues:
+                    with contextlib.suppress(asyncio.QueueFull):
+                        queue.put_nowait(alert)
 
 
 async def run(settings: Bridged) -> None:
@@ -62,7 +63,7 @@ async def run(settings: Bridged) -> None:
         "herdr": settings.herdr.socket,
         "machines": settings.machines,
     }
-    queues = {name: asyncio.Queue[Event](200) for name, is_on in wanted.items() if is_on}
+    queues = {name: asyncio.Queue[Alert](200) for name, is_on in wanted.items() if is_on}
     for name, queue in queues.items():
         deck.background(keep_serving(name, deck, settings, queue))
     deck.background(hand_out(deck, list(queues.values())))

@@ -153,13 +153,13 @@ class Commands:
         return f"{key} is {getattr(config.settings, key)}."
 
     async def _notify(self, order: Order) -> str:
-        order.need_control()
         what, value = _split(order.words.lower())
         if what == "cap" and value in ("on", "off"):
             return await self._change(order, cap=value == "on")
         return await self._change(order, tier=value) if what == "crew" else HELP
 
     async def _change(self, order: Order, **changes: object) -> str:
+        order.need_control()
         if not order.topic:
             return "That works in a project's topic."
         topic = Topic.model_validate(dict(order.topic) | changes)

@@ -17,7 +17,7 @@ from flockdeck.client.text import one_line
 from flockdeck.protocol.deck import DeckEvents
 from flockdeck.protocol.events import Event
 from flockdeck.protocol.operation import Operation, Result
-from flockdeck.protocol.remote import BridgeReport, Part
+from flockdeck.protocol.remote import BridgeReport, BridgeSent, Part
 
 MAX_REPLY = 64 << 20
 
@@ -77,6 +77,10 @@ class Deck:
         await self.call(
             BridgeReport(name=name, part=Part(state=one_line(state)[:300], is_fault=is_fault))
         )
+
+    async def mark_sent(self, question: str | None, service: str) -> None:
+        if question:
+            await self.call(BridgeSent(question=question, service=service))
 
     def background(self, work: Coroutine[None, None, object]) -> None:
         self._tasks.add(task := asyncio.create_task(work))

@@ -7,8 +7,7 @@ from asyncio.subprocess import PIPE
 from flockdeck.client.errors import Failure
 from flockdeck.config.remote import Bridged
 from flockdeck.config.ssh import Link
-from flockdeck.protocol.events import Event
-from flockdeck.protocol.remote import Digest, MachineReport
+from flockdeck.protocol.remote import Alert, Digest, MachineReport
 from flockdeck.remote.deck import MAX_REPLY, Deck
 
 #: It sends a line each second. Before its first, ssh has to log in and Python to start.
@@ -17,7 +16,7 @@ SILENT_SECONDS, FIRST_SECONDS = 3.0, 4.5
 PAUSE, REFUSED_PAUSE = 2.0, 300.0
 
 
-async def serve(deck: Deck, settings: Bridged, alerts: asyncio.Queue[Event]) -> None:
+async def serve(deck: Deck, settings: Bridged, alerts: asyncio.Queue[Alert]) -> None:
     await asyncio.gather(*(_keep_following(deck, settings, name) for name in settings.machines))
 
 

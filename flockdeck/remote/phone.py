@@ -19,8 +19,7 @@ from aiohttp import web
 
 from flockdeck.client.errors import Failure
 from flockdeck.config.remote import Bridged, is_loopback
-from flockdeck.protocol.events import Event
-from flockdeck.protocol.remote import DeviceCheck, DeviceRedeem
+from flockdeck.protocol.remote import Alert, DeviceCheck, DeviceRedeem
 from flockdeck.remote.deck import Deck
 from flockdeck.remote.visit import Visit
 
@@ -124,7 +123,7 @@ class Site:
         return socket
 
 
-async def serve(deck: Deck, settings: Bridged, alerts: asyncio.Queue[Event]) -> None:
+async def serve(deck: Deck, settings: Bridged, alerts: asyncio.Queue[Alert]) -> None:
     remote, site, tls = settings.remote, Site(deck, settings), None
     if remote.cert:
         tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)

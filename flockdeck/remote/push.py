@@ -6,15 +6,15 @@ import logging
 import apprise
 
 from flockdeck.config.remote import Bridged
-from flockdeck.protocol.events import Event
 from flockdeck.protocol.questions import QuestionList
+from flockdeck.protocol.remote import Alert
 from flockdeck.remote.deck import Deck
 
 PAUSES = (1, 2, 5, 15, 60, 240)
 MAX_TEXT = 1000
 
 
-async def serve(deck: Deck, settings: Bridged, alerts: asyncio.Queue[Event]) -> None:
+async def serve(deck: Deck, settings: Bridged, alerts: asyncio.Queue[Alert]) -> None:
     logging.getLogger("apprise").disabled = True  # it would log the addresses, which hold secrets
     services = {}
     for number, url in enumerate(settings.urls, 1):
@@ -31,23 +31,25 @@ async def serve(deck: Deck, settings: Bridged, alerts: asyncio.Queue[Event]) -> 
         await deck.report(name, "ready")
     while alert := await alerts.get():
         for name, service in services.items():
-            deck.background(_send(deck, name, service, alert, _body(alert, settings)))
+            if name not in alert.sent_to:
+                deck.background(_send(deck, name, service, alert, _body(alert, settings)))
 
 
-def _body(alert: Event, settings: Bridged) -> str:
+def _body(alert: Alert, settings: Bridged) -> str:
     link = (
         f"{settings.remote.address}/#{f'pane={alert.pane}' * bool(alert.pane)}"
         if settings.remote.on
         else ""
     )
-    return f"{(alert.text or '')[:MAX_TEXT]}\n{link}".strip()
+    return f"{alert.body[:MAX_TEXT]}\n{link}".strip()
 
 
-async def _send(deck: Deck, name: str, service: apprise.Apprise, alert: Event, body: str) -> None:
+async def _send(deck: Deck, name: str, service: apprise.Apprise, alert: Alert, body: str) -> None:
     for pause in (*PAUSES, None):
         if await asyncio.to_thread(
             service.notify, body, alert.title or "", body_format=apprise.NotifyFormat.TEXT
         ):
+            await deck.mark_sent(alert.question, name)
             return await deck.report(name, "the last alert was sent")
         await deck.report(
             name,
@@ -58,10 +60,7 @@ async def _send(deck: Deck, name: str, service: apprise.Apprise, alert: Event, b
         if (
             pause
             and alert.question
-            and not any(
-                q.id == alert.question or q.pane == alert.pane is not None
-                for q in await deck.call(QuestionList())
-            )
+            and not any(q.id == alert.question for q in await deck.call(QuestionList()))
         ):
             return await deck.report(
                 name, "an alert was not sent before its question was answered", is_fault=True

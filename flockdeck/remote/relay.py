@@ -5,7 +5,7 @@ import time
 from asyncio.subprocess import DEVNULL, PIPE
 
 from flockdeck.config.remote import Bridged
-from flockdeck.protocol.events import Event
+from flockdeck.protocol.remote import Alert
 from flockdeck.remote.deck import Deck
 
 MAX_PAUSE = 60.0
@@ -17,7 +17,7 @@ _OPTIONS = (
 )
 
 
-async def serve(deck: Deck, settings: Bridged, alerts: asyncio.Queue[Event]) -> None:
+async def serve(deck: Deck, settings: Bridged, alerts: asyncio.Queue[Alert]) -> None:
     remote, pause = settings.remote, 1.0
     here = f"[{remote.listen}]" if ":" in remote.listen else remote.listen
     port = remote.relay_port or remote.port

@@ -12,9 +12,8 @@ from telegram.error import RetryAfter, TelegramError
 
 from flockdeck.client.errors import Failure
 from flockdeck.config.remote import Bridged, Tier
-from flockdeck.protocol.events import Event
 from flockdeck.protocol.questions import QuestionAnswer, QuestionList
-from flockdeck.protocol.remote import Topic, TopicList, TopicSet
+from flockdeck.protocol.remote import Alert, Topic, TopicList, TopicSet
 from flockdeck.protocol.tasks import TaskShow
 from flockdeck.remote import bot
 from flockdeck.remote.bot import Message, Outbox
@@ -26,6 +25,8 @@ log = logging.getLogger(__name__)
 POLL_SECONDS, MAX_PAUSE = 25, 60.0
 #: Telegram keeps messages for a day. An order that old is no longer meant.
 STALE_SECONDS = 3600
+#: Between replies to strangers, which count against the rate that alerts need.
+REFUSAL_SECONDS = 60.0
 TIERS: tuple[Tier, ...] = get_args(Tier)
 #: The lowest tier that hears of a task in each state, and of each kind of alert.
 _OF_TASKS: dict[str | None, Tier] = {
@@ -44,45 +45,37 @@ class Telegram:
     def __init__(self, deck: Deck, settings: Bridged, secret: str) -> None:
         self._deck, self._settings = deck, settings.telegram
         self._bot = bot.make_bot(self._settings.api, secret)
-        self.outbox = Outbox(self._bot, self._settings.chat or 0, self._report_sending)
+        self.outbox = Outbox(self._bot, self._settings.chat or 0, deck)
         self._commands = Commands(deck)
-
-    async def _report_sending(self, state: str, is_fault: bool) -> None:
-        await self._deck.report("telegram sending", state, is_fault=is_fault)
+        self._refused_at = -REFUSAL_SECONDS
 
     # Out
 
     async def _topics_for(self, project: str | None) -> list[Topic]:
         return [topic for topic in await self._deck.call(TopicList()) if topic.project == project]
 
-    def _hears(self, topic: Topic, tier: Tier) -> bool:
-        return not topic.muted and TIERS.index(topic.tier or self._settings.tier) >= TIERS.index(
-            tier
-        )
+    def _hears(self, topic: Topic | None, tier: Tier) -> bool:
+        own = (topic and topic.tier) or self._settings.tier
+        return not (topic and topic.muted) and TIERS.index(own) >= TIERS.index(tier)
 
-    async def tell_alerts(self, alerts: asyncio.Queue[Event]) -> None:
+    async def tell_alerts(self, alerts: asyncio.Queue[Alert]) -> None:
         while alert := await alerts.get():
-            questions = await self._deck.call(QuestionList())
-            question = next((one for one in questions if one.id == alert.question), None)
-            text, buttons = f"{alert.title}\n{alert.text}", tuple[tuple[str, str], ...]()
-            if question:
-                text += f"\n\n{question.text}" * (question.text != question.summary)
-            if question and self._settings.control:
-                buttons = tuple(
-                    (f"{o.number}. {o.label}", f"{question.id} {o.number}")
-                    for o in question.options
+            # None is the General topic.
+            topic = next(iter(await self._topics_for(alert.project)), None)
+            if alert.reason == "notify":
+                is_wanted = topic.cap if topic else self._settings.tier != "none"
+            else:
+                is_wanted = self._hears(topic, _OF_ALERTS[alert.reason])
+            if is_wanted and "telegram" not in alert.sent_to:
+                text, buttons = f"{alert.title}\n{alert.body}", await self._buttons(alert.question)
+                self.outbox.put(
+                    Message(topic.topic if topic else None, text, buttons, alert.question)
                 )
-            if not alert.project or (question and question.machine):  # it has no topic
-                if self._settings.tier != "none":
-                    self.outbox.put(Message(None, text, buttons))
-                continue
-            for topic in await self._topics_for(alert.project):
-                if (
-                    topic.cap
-                    if alert.reason == "notify"
-                    else self._hears(topic, _OF_ALERTS[alert.reason])
-                ):
-                    self.outbox.put(Message(topic.topic, text, buttons))
+
+    async def _buttons(self, name: str | None) -> tuple[tuple[str, str], ...]:
+        questions = await self._deck.call(QuestionList()) if self._settings.control else []
+        options = (option for one in questions if one.id == name for option in one.options)
+        return tuple((f"{o.number}. {o.label}", f"{name} {o.number}") for o in options)
 
     async def tell_tasks(self) -> None:
         with self._deck.events() as events:
@@ -141,13 +134,21 @@ class Telegram:
         elif (message := update.message) and message.text:
             log.info("Telegram user %s: a message of %d characters", who, len(message.text))
             place = message.message_thread_id if message.is_topic_message else None
+            if not is_allowed:
+                self._refuse(place)
+                return
             try:
-                reply = await self._on_message(message, place, is_allowed, request_id)
+                reply = await self._on_message(message, place, request_id)
             except Failure as failure:
                 reply = failure.message
             except ValueError:
                 reply = "That is too long, or is not what the command takes. See /help."
             self.outbox.put(Message(place, reply))
+
+    def _refuse(self, place: int | None) -> None:
+        if time.monotonic() > self._refused_at + REFUSAL_SECONDS:
+            self._refused_at = time.monotonic()
+            self.outbox.put(Message(place, "not authorized"))
 
     async def _on_button(self, query: CallbackQuery, is_allowed: bool, request_id: str) -> None:
         said, is_over = "not authorized", False
@@ -165,24 +166,25 @@ class Telegram:
             if is_over:
                 await query.edit_message_reply_markup(None)
 
-    async def _on_message(
-        self, message: Received, place: int | None, is_allowed: bool, request_id: str
-    ) -> str:
-        if not is_allowed:
-            return "not authorized"
+    async def _on_message(self, message: Received, place: int | None, request_id: str) -> str:
         if message.date.timestamp() < time.time() - STALE_SECONDS:
             return "That was sent while the deck was away, so it was not acted on."
         topic = next(
             (one for one in await self._deck.call(TopicList()) if one.topic == place), None
         )
-        if topic and topic.muted and not (message.text or "").startswith("/"):
+        if (
+            topic
+            and topic.muted
+            and self._settings.control
+            and not (message.text or "").startswith("/")
+        ):
             await self._deck.call(TopicSet(topic=topic.model_copy(update={"muted": False})))
         return await self._commands.run(
             message.text or "", topic, self._settings.control, request_id
         )
 
 
-async def serve(deck: Deck, settings: Bridged, alerts: asyncio.Queue[Event]) -> None:
+async def serve(deck: Deck, settings: Bridged, alerts: asyncio.Queue[Alert]) -> None:
     try:
         telegram = Telegram(deck, settings, bot.token())
     except Failure as failure:

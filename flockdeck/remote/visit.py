@@ -85,15 +85,19 @@ class Visit:
         self._sent: dict[str, object] = {}
         #: Each brings a fresh look.
         self._events = asyncio.Queue[Event]()
+        #: One may take seconds, in which the page still has to show.
+        self._replies = asyncio.Queue[Reply](8)
 
     async def serve(self) -> None:
         """Until the page goes. It raises once the device is no longer paired."""
-        tasks = [asyncio.create_task(self._keep_showing()), asyncio.create_task(self._listen())]
+        jobs = self._keep_showing(), self._listen(), self._keep_replying()
+        tasks = [asyncio.create_task(job) for job in jobs]
         try:
             await next(asyncio.as_completed(tasks))
         finally:
             for task in tasks:
                 task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _keep_showing(self) -> None:
         with self._deck.events(self._events):
@@ -109,12 +113,13 @@ class Visit:
         device = await self._deck.call(DeviceCheck(secret=self._secret))
         agents, machines = await self._agents(), await self._deck.call(MachineList())
         rows = [_row(pane) for pane in agents.values()]
+        questions = [one for one in await self._deck.call(QuestionList()) if one.kind != "setup"]
         await self._send(
             "state",
             machine=self._remote.name or os.uname().nodename,
             control=self._remote.control and device.control,
             agents=sorted(rows, key=lambda row: _ORDER.index(row["status"])),
-            questions=[one.model_dump() for one in await self._deck.call(QuestionList())],
+            questions=[one.model_dump() for one in questions],
             away=[one.name for one in machines if one.state == "away"],
         )
         if (pane := self._watched) and pane in agents:
@@ -144,7 +149,11 @@ class Visit:
                 self._watched, self._sent = message.pane, {}
                 self._events.put_nowait(Event(type="pane.changed"))
             else:
-                await self._reply(message)
+                await self._replies.put(message)
+
+    async def _keep_replying(self) -> None:
+        while True:
+            await self._reply(await self._replies.get())
 
     async def _reply(self, message: Reply) -> None:
         device = await self._deck.call(DeviceCheck(secret=self._secret))

@@ -1,15 +1,18 @@
 """Telling the user that an agent needs them or has finished, wherever they are looking."""
 
 import asyncio
+import contextlib
 
 from flockdeck.agents.command import fill
 from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
 from flockdeck.config.live import Config
 from flockdeck.protocol.events import Event
-from flockdeck.protocol.questions import Notify
+from flockdeck.protocol.questions import Notify, Question
 from flockdeck.protocol.registry import Caller, handler
+from flockdeck.protocol.remote import Alert, BridgeSent
 from flockdeck.questions.queue import Queue
+from flockdeck.store.documents import Documents
 from flockdeck.workspace import processes
 from flockdeck.workspace.pane import Pane
 from flockdeck.workspace.records import folder_name
@@ -18,20 +21,49 @@ from flockdeck.workspace.workspace import Workspace
 FLAP_SECONDS = 2.0  # what is over sooner is no news
 RECHECK_SECONDS = 10.0  # for a question that the user has in sight
 MAX_COMMANDS = 4  # at once
+MAX_KEPT, MAX_DETAIL = 200, 12_000
 
 
 class Alerts:
-    def __init__(self, workspace: Workspace, config: Config, queue: Queue) -> None:
+    def __init__(
+        self, workspace: Workspace, config: Config, queue: Queue, documents: Documents
+    ) -> None:
         self.workspace, self.config, self.queue = workspace, config, queue
+        self._documents = documents
+        #: By question. One that is back after a restart or a lost link is no news.
+        self._told: dict[str, Alert] = {}
         self._commands = asyncio.Semaphore(MAX_COMMANDS)
         workspace.bus.listeners.add(self._on_event)
 
+    @property
+    def unanswered(self) -> dict[str, Alert]:
+        return {name: alert for name, alert in self._told.items() if self.queue.get(name)}
+
+    async def load(self) -> None:
+        for _, name, body in await self._documents.load("alert"):
+            with contextlib.suppress(ValueError):
+                self._told[name] = Alert.model_validate_json(body)
+
+    async def _keep(self, name: str) -> None:
+        changes: dict[tuple[str, str], str | None] = {}
+        changes["alert", name] = self._told[name].model_dump_json()
+        answered = [one for one in self._told if one != name and not self.queue.get(one)]
+        for old in sorted(answered, key=lambda one: self._told[one].time)[:-MAX_KEPT]:
+            del self._told[old]
+            changes["alert", old] = None
+        with contextlib.suppress(Failure):  # a full disk is no reason for silence
+            await self._documents.write(changes)
+
+    @handler
+    async def sent(self, caller: Caller, request: BridgeSent) -> None:
+        if alert := self._told.get(request.question):
+            alert.sent_to.append(request.service)
+            await self._keep(request.question)
+
     def _on_event(self, event: Event) -> None:
         pane, wanted = self.workspace.panes.get(event.pane or ""), self.config.settings.notify.on
-        if event.type == "question.opened" and pane and "question" in wanted:
-            self.workspace.background(self._on_question(pane, event))
-        elif event.type == "question.opened" and "question" in wanted:
-            self.workspace.background(self._on_own_question(event.question or ""))
+        if event.type == "question.opened" and "question" in wanted:
+            self.workspace.background(self._on_question(event.question or "", pane))
         elif event.type == "run.ended" and "finished" in wanted:
             self.workspace.background(
                 self._alert("run", event.title or "", event.text or "", None, event.project)
@@ -39,30 +71,18 @@ class Alerts:
         elif event.type == "pane.finished" and pane and "finished" in wanted:
             self.workspace.background(self._on_finish(pane, pane.since))
 
-    async def _on_question(self, pane: Pane, event: Event) -> None:
+    async def _on_question(self, name: str, pane: Pane | None) -> None:
         await asyncio.sleep(FLAP_SECONDS)
-        while self.queue.get(event.question or "") and pane.watched:
+        while self.queue.get(name) and pane and pane.watched:
             await asyncio.sleep(RECHECK_SECONDS)
-        # A question gets a new id at a resize or a restart, but is the same news.
-        news = pane.since, event.text or ""
-        if self.queue.get(event.question or "") and pane.record.alerted != news:
-            pane.record.alerted = news
-            await self._alert(
-                "question", f"{pane.record.name} needs you", news[1], pane, question=event.question
-            )
-
-    async def _on_own_question(self, name: str) -> None:
-        """It has no pane in which it could be seen."""
-        await asyncio.sleep(FLAP_SECONDS)
-        if (question := self.queue.get(name)) and question.kind != "setup":
-            await self._alert(
-                "question",
+        if not (question := self.queue.get(name)) or question.kind == "setup":
+            return
+        if name not in self._told or self._told[name].since != question.since:
+            title, project = (
                 f"{question.name} needs you",
-                question.summary,
-                None,
                 None if question.machine else question.project,
-                name,
             )
+            await self._alert("question", title, question.summary, pane, project, question)
 
     async def _on_finish(self, pane: Pane, since: float) -> None:
         no_news = pane.watched or bool(pane.record.run) or since - pane.turn_began < FLAP_SECONDS
@@ -84,23 +104,26 @@ class Alerts:
         text: str,
         pane: Pane | None,
         project: str | None = None,
-        question: str | None = None,
+        question: Question | None = None,
     ) -> str:
         """Returns what went wrong with the user's command, if anything."""
         project, name = (pane.record.project, pane.id) if pane else (project, None)
         title, text = one_line(title), one_line(text) or f"in {folder_name(project or '')}"
         bus, command = self.workspace.bus, self.config.settings.notify.command
-        bus.announce(
-            Event(
-                type="alert",
-                project=project,
-                pane=name,
-                question=question,
-                reason=reason,
-                title=title,
-                text=text,
-            )
+        event = Event(
+            type="alert",
+            project=project,
+            pane=name,
+            question=question.id if question else None,
+            reason=reason,
+            title=title,
+            text=text,
         )
+        if question:
+            detail = question.text[:MAX_DETAIL]
+            self._told[question.id] = Alert(**dict(event), since=question.since, detail=detail)
+            await self._keep(question.id)
+        bus.announce(event)
         if not command:
             return ""
         values = {"title": title, "text": text, "pane": name or "", "project": project or ""}

@@ -12,7 +12,8 @@ from flockdeck.config.remote import Bridged
 from flockdeck.protocol import remote as ops
 from flockdeck.protocol.events import Bus, Event
 from flockdeck.protocol.registry import Caller, handler
-from flockdeck.protocol.remote import Part, Topic
+from flockdeck.protocol.remote import Alert, Part, Topic
+from flockdeck.service.alerts import Alerts
 from flockdeck.store.documents import Documents
 from flockdeck.workspace.companions import Companion
 from flockdeck.workspace.jobs import Jobs
@@ -21,15 +22,19 @@ MAX_ALERTS = 200
 
 
 class Bridge:
-    def __init__(self, config: Config, documents: Documents, bus: Bus, jobs: Jobs) -> None:
-        self._config, self._documents, self._bus = config, documents, bus
+    def __init__(
+        self, config: Config, documents: Documents, bus: Bus, jobs: Jobs, alerts: Alerts
+    ) -> None:
+        self._config, self._documents, self._bus, self._alerts = config, documents, bus, alerts
         self.companion = Companion(
             "bridge", python_command("flockdeck.remote.bridge"), jobs, self._on_trouble
         )
         self._given: Bridged | None = None
         self._parts: dict[str, Part] = {}
         #: They wait here while the bridge starts.
-        self._alerts: deque[Event] = deque(maxlen=MAX_ALERTS)
+        self._news: deque[Alert] = deque(maxlen=MAX_ALERTS)
+        #: The bridge that has been handed each open question's alert, and that alert's time.
+        self._handed: dict[str, tuple[int | None, float]] = {}
         self._has_alerts = asyncio.Event()
         self._told: str | None = None
 
@@ -50,8 +55,9 @@ class Bridge:
     def _on_event(self, event: Event) -> None:
         if event.type == "config.changed":
             self._tend()
-        elif event.type == "alert" and self._given:
-            self._alerts.append(event)
+        elif event.type in ("alert", "question.opened") and self._given:
+            if not event.question:
+                self._news.append(Alert(**dict(event)))
             self._has_alerts.set()
 
     def _tend(self) -> None:
@@ -85,12 +91,19 @@ class Bridge:
         self._parts[request.name] = request.part
 
     @handler
-    async def next_alerts(self, caller: Caller, request: ops.BridgeNext) -> list[Event]:
+    async def next_alerts(self, caller: Caller, request: ops.BridgeNext) -> list[Alert]:
         self.companion.problem, asker = None, self.companion.pid
-        while not (self._alerts and asker == self.companion.pid):  # none for one that was replaced
+        while not (asker == self.companion.pid and (due := self._take())):  # unless it was replaced
             self._has_alerts.clear()
             await self._has_alerts.wait()
-        return [self._alerts.popleft() for _ in range(len(self._alerts))]
+        return due
+
+    def _take(self) -> list[Alert]:
+        """Each bridge gets those of open questions, as the last may not have sent them."""
+        alerts, before = self._alerts.unanswered, self._handed
+        self._handed = {name: (self.companion.pid, alert.time) for name, alert in alerts.items()}
+        due = [alert for name, alert in alerts.items() if before.get(name) != self._handed[name]]
+        return due + [self._news.popleft() for _ in range(len(self._news))]
 
     @handler
     async def topics(self, caller: Caller, request: ops.TopicList) -> list[Topic]:

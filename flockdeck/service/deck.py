@@ -94,7 +94,8 @@ class Deck:
             self.database,
             self.registry,
         )
-        self.bridge = Bridge(self.config, documents, self.bus, self.work.jobs)
+        self._alerts = Alerts(self.workspace, self.config, self.questions, documents)
+        self.bridge = Bridge(self.config, documents, self.bus, self.work.jobs, self._alerts)
         self._apps = Apps(self.workspace, self.config, self.work.jobs)
         self._devices = Devices(self.config, documents, self.bus)
         self.machines = Machines(
@@ -117,7 +118,7 @@ class Deck:
                 self.workspace, self.programs, self.conversations, courier, self.team.teller.tell
             ),
             asker,
-            Alerts(self.workspace, self.config, self.questions),
+            self._alerts,
             self.questions,
             self.conversations,
             self._consents,
@@ -154,6 +155,7 @@ class Deck:
         await self.work.load()
         await self.runs.load()
         await self._devices.load()
+        await self._alerts.load()
         async with workspace.changing:
             await restore.take_over(workspace, self._held)
         self.team.resume()

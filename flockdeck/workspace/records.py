@@ -87,9 +87,8 @@ class PaneRecord(Model):
     since: float = 0.0
     #: It finished a turn while no window showed it.
     unseen: bool = False
-    #: The `since` of the stop that the user has decided about, and the last that they were told of.
+    #: The `since` of the stop that the user has decided about.
     dealt_with: float = 0.0
-    alerted: tuple[float, str] | None = None
     #: And the last that its parent was told of.
     reported: float = 0.0
 

@@ -102,7 +102,8 @@ def far(deck, tmp_path):
 
 
 def test_another_machine_is_worked_on_answered_named_when_away_and_taken_up_again(deck, far):
-    assert "cannot run flockdeck" in deck.run("machine", "add", "far", "--command", "false").stderr
+    for other in ("false", "echo hi"):
+        assert "cannot run" in deck.run("machine", "add", "far", "--command", other).stderr
     deck.ok("machine", "add", "far", "--command", far.server.line(far))
     there = ["--machine", "far", "--project", far.project]
     spawned = json.loads(deck.ok(*there, "spawn", "--json", "-agent", "mimic", "$(x) 'y'"))

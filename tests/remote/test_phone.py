@@ -126,3 +126,9 @@ def test_it_is_off_until_enabled_needs_tls_off_loopback_and_can_be_erased(deck):
     deck.ok("remote", "delete-account", "-yes", "-confirm", "delete my account")
     assert deck.json("remote", "devices") == [] and not deck.json("remote", "status")["on"]
     assert json.loads(deck.fake().run("flockdeck", "remote", "enable", "--json")[1])["error"]
+
+
+@pytest.mark.parametrize("url", ["http://[bad", "box.example", "https://box:port"])
+def test_an_address_that_cannot_be_read_is_refused(deck, url):
+    done = deck.start().run("remote", "enable", "-url", url)
+    assert done.returncode == 2 and "url" in done.stderr and "^" not in done.stderr

@@ -19,3 +19,22 @@ def test_a_question_is_pushed_once_with_a_link_and_a_failure_is_retried_and_show
         assert sent["message"].endswith(f"/#pane={agent.pane}")
         until(lambda: not deck.call("deck.status")["problems"])
         assert len(service.taken) == 1
+
+
+def test_what_was_not_sent_goes_after_a_restart_and_what_was_does_not_go_again(deck):
+    with Service() as well, Service() as ill:
+        ill.faults = [500] * 100
+        top = f'notify.urls = ["json://{well.place}", "json://{ill.place}"]'
+        agent = Mimic(configure(deck, top).start())
+        agent.ask("make clean\nDo you want to proceed?")
+        until(
+            lambda: (
+                "was sent" in str(parts := deck.call("bridge.parts")) and "not sent" in str(parts)
+            )
+        )
+        deck.ok("restart")
+        ill.faults = []
+        assert "make clean" in until(lambda: ill.taken)[0]["message"]
+        deck.ok("notify", "last")
+        until(lambda: well.taken[1:])
+        assert well.taken[1]["message"] == "last"

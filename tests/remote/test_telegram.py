@@ -53,7 +53,7 @@ def test_set_up_finds_the_group_and_its_owner_and_shows_no_token(deck, api):
     ]
     deck.ok("telegram", "link")
     assert said(api, "/projects") == "demo: no agents"
-    for text, topic in (("/spawn demo x", None), ("/effort low", None), ("do it", 5)):
+    for text, topic in (("/spawn demo x", None), ("/effort low", None), ("do it", 5), ("/mute", 5)):
         assert "not authorized" in said(api, text, topic=topic)
     assert len(deck.panes()) == 1
 
@@ -78,6 +78,7 @@ def test_words_go_to_the_manager_and_tiers_and_mute_choose_what_comes_back(deck,
     set_up(deck, "--control")
     api.write("/spawn demo from another chat", chat=1)
     assert said(api, "/launch demo", user=99) == "not authorized"
+    api.write("and another word", user=99)
     assert said(api, "$(go) on", topic=5) == "Started manager-1."
     manager = Fake(deck, deck.pane("manager-1")["pane"])
     assert manager.argv[-1].endswith("[from Telegram] $(go) on") and len(deck.panes()) == 2
@@ -111,3 +112,16 @@ def test_long_text_is_cut_by_telegrams_own_count():
     assert "".join(parts) == "😀" * 3000 + "x"
     assert max(len(part.encode("utf-16-le")) for part in parts) <= 2 * 4096
     assert [part[-1] for part in pieces("y" * 20_000)] == ["y", "y", "…"]
+
+
+def test_a_project_with_no_topic_is_heard_and_a_slow_agent_gets_one_of_two_taps(deck, api):
+    flags = f"--chat={CHAT}", "--control"
+    for more in (("--user", OWNER), ()):  # the second keeps the users
+        deck.ok("telegram", "setup", *flags, *more, env={"TELEGRAM_BOT_TOKEN": TOKEN})
+    agent = Mimic(deck)
+    question = agent.ask("Slow?")
+    assert "message_thread_id" not in until(lambda: api.taken)[0]
+    for _ in range(2):
+        api.tap(f"{question['id']} 1", OWNER)
+    until(lambda: len(api.answers) == 2)
+    assert agent.input == b"1" and "already" in api.answers[1]

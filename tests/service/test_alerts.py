@@ -59,3 +59,10 @@ def test_each_terminal_gets_its_own_code_and_the_text_cannot_end_it(terminal, st
     codes = alert_codes("a;b\x1b\\", "c\a\x1b[2J\x9c", Notifications(bell=False), terminal)
     assert codes.startswith(start)
     assert codes.count("\x1b") == 2 * codes.count("\x1b]") and not {"\a", "\x9c"} & set(codes)
+
+
+def test_the_next_dialog_is_told_though_it_ends_with_the_same_words(agent, alerts):
+    for count, command in enumerate(("ls", "make clean"), 1):
+        agent.ask(f"{command}\nDo you want to proceed?")
+        until(lambda count=count: len(alerts()) == count)
+    assert alerts() == ["worker needs you: Do you want to proceed?"] * 2

@@ -18,8 +18,8 @@ from flockdeck.client.connection import address, peer_pid
 from flockdeck.client.errors import Failure
 from flockdeck.client.paths import Paths
 from flockdeck.config.remote import Bridged
-from flockdeck.protocol.events import Event
 from flockdeck.protocol.operation import Model, explain
+from flockdeck.protocol.remote import Alert
 from flockdeck.remote.deck import Deck, next_events
 from flockdeck.remote.herdr.methods import LOOK_SECONDS, Methods, Params, Status
 from flockdeck.remote.herdr.session import Record, Refusal, changes
@@ -63,7 +63,7 @@ class Subscriptions(Model):
     subscriptions: list[Subscription] = Field(max_length=2000)
 
 
-async def serve(deck: Deck, settings: Bridged, alerts: asyncio.Queue[Event]) -> None:
+async def serve(deck: Deck, settings: Bridged, alerts: asyncio.Queue[Alert]) -> None:
     path = Path(Paths().config, os.path.expanduser(settings.herdr.socket))
     path.parent.mkdir(0o700, parents=True, exist_ok=True)
     listener = socket.socket(socket.AF_UNIX)

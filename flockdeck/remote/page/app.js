@@ -11,7 +11,7 @@ const READ_MS = 500;
 const $ = (id) => document.getElementById(id);
 const asked = (name) => new URLSearchParams(location.hash.slice(1)).get(name);
 const cards = new Map();
-let socket, state, noticeTimer, retryTimer, movedAt = 0;
+let socket, state, noticeTimer, retryTimer, movedAt = 0, isSending = false;
 
 function make(tag, properties, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
@@ -32,7 +32,16 @@ function send(message) {
 
 function reply(message) {
   if (Date.now() - movedAt < READ_MS) notice("That has just changed; look again.");
-  else send(message);
+  else if (message.kind === "keys") send(message);
+  else sendOnce(message);
+}
+
+// A second tap does nothing until the deck has answered the first.
+function sendOnce(message) {
+  if (isSending) return;
+  isSending = socket?.readyState === WebSocket.OPEN;
+  notice("Sending…", true);
+  send(message);
 }
 
 // Drawing
@@ -78,7 +87,7 @@ function keepingTheEnd(change) {
 
 function draw() {
   const agent = state.agents.find((one) => one.pane === asked("pane"));
-  const waiting = state.questions.filter((one) => one.kind !== "setup").length;
+  const waiting = state.questions.length;
   document.title = waiting ? `(${waiting}) ${state.machine}` : state.machine;
   $("title").textContent = agent ? `${agent.name} · ${agent.status}` : state.machine;
   $("link").textContent = [state.control ? "" : "view only", ...state.away.map((name) => `${name} is away`)]
@@ -106,6 +115,7 @@ const RECEIVED = {
   state(message) { state = message; keepingTheEnd(draw); },
   output(message) { keepingTheEnd(() => drawOutput(message)); },
   sent({ action, said, error }) {
+    if (action !== "keys") isSending = false;
     notice(error ?? said);
     if (action === "prompt" && !error) $("prompt").value = "";
   },
@@ -129,6 +139,8 @@ function connect() {
   socket.onopen = () => { socket.send(secret); send({ kind: "watch", pane: asked("pane") }); };
   socket.onmessage = ({ data }) => { const message = JSON.parse(data); RECEIVED[message.kind](message); };
   socket.onclose = () => {
+    if (isSending) notice("The link was lost; look whether it arrived.");
+    isSending = false;
     $("link").textContent = localStorage.getItem("secret") ? "reconnecting…" : "not paired";
     retryTimer = setTimeout(connect, 2000);
   };
@@ -154,8 +166,8 @@ $("pairing").onsubmit = async (event) => {
     const { secret, error } = await (await fetch("pair", { method: "POST", body, referrerPolicy: "same-origin" })).json();
     if (error) return notice(error, true);
     localStorage.setItem("secret", secret);
-    notice("");
-    location.replace("#");
+    history.replaceState(null, "", location.pathname);
+    location.reload(); // an open connection would keep the old pairing
   } catch {
     notice("The deck cannot be reached.");
   }
@@ -167,7 +179,7 @@ $("keys").append(...Object.entries(KEYS).map(([label, key]) => make("button", {
 
 $("prompting").onsubmit = (event) => {
   event.preventDefault();
-  if ($("prompt").value.trim()) send({ kind: "prompt", pane: asked("pane"), text: $("prompt").value });
+  if ($("prompt").value.trim()) sendOnce({ kind: "prompt", pane: asked("pane"), text: $("prompt").value });
 };
 
 const Recognition = window.SpeechRecognition ?? window.webkitSpeechRecognition;
