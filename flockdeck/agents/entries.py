@@ -1,16 +1,22 @@
 """The agents that can be started: a file each in `catalog/`, with the user's config laid over."""
 
+import contextlib
 import os
 import shutil
 from fnmatch import fnmatchcase
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
+from flockdeck.agents import keys
 from flockdeck.client.errors import Failure
 from flockdeck.config.agent import Agent
 from flockdeck.config.files import bad_file, read_toml, validate
 from flockdeck.config.settings import Settings
 
 Catalog = dict[str, Agent]
+
+GET_CHAT = "in a clone, run `pipx install --force '.[all]'`"
 
 _CATALOG = Path(__file__).with_name("catalog")
 
@@ -19,24 +25,37 @@ def load_catalog(settings: Settings, folder: Path, notes: list[str]) -> Catalog:
     shipped = {
         path.stem: validate(Agent, read_toml(path), path) for path in _CATALOG.glob("*.toml")
     }
+    shipped = {
+        name: laid_over(shipped.get(own.extends or "", own), own, id=name)
+        for name, own in shipped.items()
+    }
     # Those that we know best come first, as the first that is installed is the default.
     order = sorted(
         shipped,
         key=lambda n: (not shipped[n].tested, not shipped[n].vendor, not takes_task(shipped[n]), n),
     )
+    order.sort(key=lambda n: (bool(shipped[n].wire), bool(shipped[n].acp)))
     catalog = {name: shipped[name] for name in order}
     for name, own in settings.agents.items():
-        changes = {field: getattr(own, field) for field in own.model_fields_set}
         base = catalog.get(own.extends or name, Agent())
-        agent = base.model_copy(
-            update={"name": name if own.extends else base.name or name} | changes
-        )
+        shown = own.name or (name if own.extends else base.name or name)
+        agent = laid_over(base, own, id=name, name=shown)
         if fault := _fault(name, agent, catalog):
             raise bad_file(folder / "config.toml", f"agents.{name}.{fault}")
         catalog[name] = agent
     if settings.defaults.agent and settings.defaults.agent not in catalog:
         notes.append(f"defaults.agent: there is no agent {settings.defaults.agent!r}")
     return catalog
+
+
+def laid_over(base: Agent, own: Agent, **more: str) -> Agent:
+    changes = {field: getattr(own, field) for field in own.model_fields_set}
+    return base.model_copy(update=changes | more)
+
+
+@cache
+def has_chat() -> bool:
+    return all(map(find_spec, ("acp", "prompt_toolkit", "pydantic_ai")))
 
 
 def _fault(name: str, agent: Agent, catalog: Catalog) -> str:
@@ -50,7 +69,15 @@ def _fault(name: str, agent: Agent, catalog: Catalog) -> str:
 
 
 def locate(agent: Agent, search_path: str | None = None) -> str | None:
-    program = os.path.expanduser(str(agent.command[0]))
+    """Its program, or its API's address, if it can be started."""
+    if agent.wire and not has_chat():
+        return None
+    if agent.wire and not agent.acp:
+        with contextlib.suppress(Failure):  # its pane will say what is wrong
+            if keys.is_needed(agent) and not keys.find(agent):
+                return None
+        return agent.base_url or None
+    program = os.path.expanduser(str((agent.acp or agent.command)[0]))
     return shutil.which(program, path=agent.env.get("PATH", search_path))
 
 
@@ -70,7 +97,7 @@ def lookup(catalog: Catalog, name: str) -> Agent:
 
 
 def check_model(agent: Agent, model: str) -> None:
-    if not uses(agent, "model"):
+    if "{model}" not in str(agent.acp or agent.command):
         raise Failure("usage", f"{agent.name} takes no model; put {{model}} in its command")
     known = not agent.models or any(fnmatchcase(model, pattern) for pattern in agent.models)
     if not known or model.startswith("-"):
@@ -93,4 +120,6 @@ def named_models(agent: Agent) -> list[str]:
 
 
 def how_to_get(agent: Agent) -> str:
+    if agent.wire and not has_chat():
+        return GET_CHAT
     return f"run `{agent.install}`" if agent.install else f"put {agent.command[0]} on the PATH"

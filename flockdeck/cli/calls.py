@@ -121,3 +121,14 @@ def confirm(question: str, given: str | None, wanted: str = "yes", flags: str = 
         given = sys.stdin.readline()
     if given.strip().lower() not in (wanted, "y" if wanted == "yes" else wanted):
         raise Failure("forbidden", "nothing was changed")
+
+
+def check_is_user() -> None:
+    """For what is done without the deck, and that an agent may not do."""
+    from flockdeck.protocol.remote import MachineList
+
+    try:
+        call(MachineList())
+    except Failure as failure:
+        if failure.code != "no_deck" or failure.details:
+            raise

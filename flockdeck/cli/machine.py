@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from flockdeck.cli.calls import Json, call, show, table
+from flockdeck.cli.calls import Json, call, check_is_user, show, table
 from flockdeck.cli.config import change_setting, settings_now
 from flockdeck.cli.syntax import Commands
 from flockdeck.client import instance, relay
@@ -34,17 +34,8 @@ BEAT_SECONDS = 1.0
 Name = Annotated[str, Argument(metavar="NAME")]
 
 
-def _check_is_user() -> None:
-    """There it would be the user, so an agent may not go."""
-    try:
-        call(MachineList())
-    except Failure as failure:
-        if failure.code != "no_deck" or failure.details:
-            raise
-
-
 def _link(name: str) -> Link:
-    _check_is_user()
+    check_is_user()  # there it would be the user
     return Link(settings_now(), name)
 
 
@@ -155,7 +146,7 @@ def add(
         )
     given = {"host": host or name} | ({"command": command} if command else {})
     settings = settings_now().model_copy(update={"machines": {name: Machine.model_validate(given)}})
-    _check_is_user()
+    check_is_user()
     version = _log_in(Link(settings, name))
     change_setting(f"machines.{name}", given)
     show(as_json, given | {"name": name, "version": version}, [f"{name} runs {version}"])

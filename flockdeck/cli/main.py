@@ -61,6 +61,8 @@ COMMANDS = {
     "usage": "questions",
     "agents": "agents",
     "config": "config",
+    "chat": "chat",
+    "keys": "keys",
     "helpers": "apps",
     "projection": "projection",
     "doctor": "upkeep",

@@ -2,6 +2,7 @@
 
 import re
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -16,6 +17,15 @@ def _compile(pattern: object) -> re.Pattern[str]:
         raise ValueError(f"not a regular expression: {error}") from None
 
 
+def _address(text: str) -> str:
+    if text and not re.fullmatch(r"https?://[^\s/?#]+(/[^\s?#]*)?", text):
+        raise ValueError("write it as https://HOST[:PORT][/PATH]")
+    _ = urlsplit(text).port  # which raises for a host or a port that cannot be read
+    return text
+
+
+Address = Annotated[str, AfterValidator(_address)]
+Wire = Literal["anthropic", "openai", "gemini"]
 Pattern = Annotated[re.Pattern[str], BeforeValidator(_compile)]
 Id = Annotated[str, AfterValidator(plain)]
 #: How a dialog is answered: by an option's number; by arrows and Enter, in a list or along a row
@@ -70,6 +80,15 @@ class Agent(Section):
     mcp: bool = True
     #: It runs no commands unasked, so it may be typed the text of its mail.
     takes_mail_as_text: bool = False
+    #: For `flockdeck chat`: the API that it talks to, and the variables that may hold its key.
+    wire: Wire | None = None
+    base_url: Address = ""
+    key_env: list[Argument] = []
+    default_model: Argument = ""
+    #: Or else the command of an agent that speaks ACP.
+    acp: list[Argument | list[Argument]] = []
+    #: The catalog fills it in.
+    id: str = Field(default="", exclude=True)
 
 
 class Role(Section):

@@ -1,13 +1,11 @@
 """The settings for all that reaches the deck from elsewhere. Each part is off until it is set."""
 
 import ipaddress
-import re
 from typing import Annotated, Literal, Self
-from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from flockdeck.config.agent import Id
+from flockdeck.config.agent import Address, Id
 from flockdeck.config.files import Section
 from flockdeck.protocol.operation import Argument
 
@@ -15,16 +13,6 @@ Port = Annotated[int, Field(ge=1, le=65_535)]
 #: As ssh takes it. It cannot be taken for a flag.
 Host = Annotated[str, Field(pattern=r"^[^-\s\x00][^\s\x00]*$", max_length=300)]
 Tier = Literal["none", "done_only", "alert_only", "all"]
-
-
-def _address(text: str) -> str:
-    if text and not re.fullmatch(r"https?://[^\s/?#]+(/[^\s?#]*)?", text):
-        raise ValueError("write it as https://HOST[:PORT][/PATH]")
-    _ = urlsplit(text).port  # which raises for a host or a port that cannot be read
-    return text
-
-
-Address = Annotated[str, AfterValidator(_address)]
 
 
 class Remote(Section):

@@ -25,7 +25,7 @@ def test_a_question_joins_the_queue_and_one_answer_settles_it(deck):
         deck.ok("run", "answer", run.id, "YES", "--decision", "ship", "--request-id", "a")
     assert "answered: yes" in deck.run("run", "answer", run.id, "no", "--decision", "ship").stderr
     assert [(i["section"], i["sentence"]) for i in deck.json("board")] == [("needs you", "Why?")]
-    (question,) = deck.call("question.list")
+    (question,) = until(lambda: deck.call("question.list"))
     deck.ok("answer", question["id"], "1", "--text", "because")
     assert follower.exit_status() == 0 and "complete" in follower.text
     assert run.end() == ("complete", ["yes", "because"])
@@ -97,7 +97,7 @@ def test_an_agent_that_dies_or_is_closed_becomes_a_question(deck):
     run = Run(deck, "w")
     run.agent("do").exit(2)
     assert "exit 2" in run.step("do", "parked")["said"]
-    deck.ok("answer", deck.call("question.list")[0]["id"], "Try again")
+    deck.ok("answer", until(lambda: deck.call("question.list"))[0]["id"], "Try again")
     pane = until(lambda: [p for p in deck.panes()[1:] if p["status"] != "exited"])[0]["pane"]
     run.until(lambda now: now["steps"][0]["said"])
     deck.ok("pane", "close", pane, "--force")

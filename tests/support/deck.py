@@ -11,12 +11,19 @@ from pathlib import Path
 
 import psutil
 
+from flockdeck.agents.entries import load_catalog
 from flockdeck.client.connection import address
-from tests.support.parts import ROOT, need, until
+from flockdeck.config.settings import Settings
+from tests.support.parts import need, until
 from tests.support.terminal import Terminal
 
 FLOCKDECK = str(Path(sys.executable).with_name("flockdeck"))
-SHIPPED = sorted(path.stem for path in ROOT.glob("flockdeck/agents/catalog/*.toml"))
+#: Each shipped agent that is a program, and the key that names it.
+SHIPPED = {
+    name: "acp" if agent.acp else "command"
+    for name, agent in load_catalog(Settings(), Path(), []).items()
+    if agent.acp or not agent.wire
+}
 
 
 class Refused(Exception):
@@ -58,8 +65,8 @@ class Deck:
         """Write the config. `fake` is an agent in it, and the machine's own agents are not."""
         command = json.dumps([*self.fake_command, ["--model", "{model}"], "{prompt}"])
         text = f"{top}\n[agents.fake]\ncommand = {command}\n"
-        for name in SHIPPED:
-            text += f'[agents.{name}]\ncommand = ["{self.folder}/{name}", "{{prompt}}"]\n'
+        for name, key in SHIPPED.items():
+            text += f'[agents.{name}]\n{key} = ["{self.folder}/{name}", "{{prompt}}"]\n'
         text += bottom
         (self.home / "config.toml").write_text(text)
 

@@ -1,0 +1,64 @@
+"""API keys: where each is looked for, and the file that holds those that we keep."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from pydantic import SecretStr, TypeAdapter
+
+from flockdeck.client.errors import Failure
+from flockdeck.client.paths import Paths, write_private
+from flockdeck.config.agent import Agent
+
+ANY_AGENT = "FLOCKDECK_API_KEY"
+#: Each vendor's variables go to its own host and to no other.
+HOSTS = {
+    "ANTHROPIC_API_KEY": "api.anthropic.com",
+    "OPENAI_API_KEY": "api.openai.com",
+    "GEMINI_API_KEY": "generativelanguage.googleapis.com",
+    "GOOGLE_API_KEY": "generativelanguage.googleapis.com",
+}
+_FILE = TypeAdapter(dict[str, str])
+
+
+class Key(NamedTuple):
+    secret: SecretStr
+    #: A variable's name, or the file's.
+    source: str
+
+
+def _path() -> Path:
+    return Path(Paths().state, "keys.json")
+
+
+def stored() -> dict[str, str]:
+    try:
+        return _FILE.validate_json(_path().read_text("utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError):  # whose message would quote the file
+        raise Failure("storage", f"{_path()} cannot be read; mend it or remove it") from None
+
+
+def store(agent: str, secret: str | None) -> None:
+    kept = {name: key for name, key in (stored() | {agent: secret or ""}).items() if key}
+    write_private(str(_path()), _FILE.dump_json(kept, indent=2))
+
+
+def _host(agent: Agent) -> str | None:
+    address = urlsplit(agent.base_url)
+    return address.netloc.lower() if address.scheme == "https" else None
+
+
+def find(agent: Agent) -> Key | None:
+    env, host = os.environ | agent.env, _host(agent)
+    places = [(env.get(name), name) for name in agent.key_env if HOSTS.get(name, host) == host]
+    places += [(stored().get(agent.id), _path().name), (env.get(ANY_AGENT), ANY_AGENT)]
+    found = ((secret.strip(), source) for secret, source in places if secret and secret.strip())
+    return next((Key(SecretStr(secret), source) for secret, source in found), None)
+
+
+def is_needed(agent: Agent) -> bool:
+    """Another server may take none."""
+    return _host(agent) in HOSTS.values()

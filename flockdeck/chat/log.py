@@ -1,0 +1,50 @@
+"""A conversation on disk, a line for each thing as it happens."""
+
+import contextlib
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, JsonValue
+
+from flockdeck.agents.transcript import Tokens
+from flockdeck.client.errors import Failure
+from flockdeck.client.paths import Paths, open_private
+
+
+class Entry(BaseModel):
+    """It is stored: only add fields."""
+
+    kind: Literal["start", "user", "agent", "call", "result", "tokens"]
+    time: datetime | None = None
+    text: str = ""
+    #: A tool call's; at the start, an ACP agent's own for the session.
+    id: str = ""
+    tool: str = ""
+    arguments: JsonValue = None
+    failed: bool = False
+    tokens: Tokens | None = None
+
+
+class Log:
+    def __init__(self, session: str) -> None:
+        self.path = Path(Paths().state, "agents", "chat", f"{session}.jsonl")
+        self.session, self.entries = session, list[Entry]()
+        stored = self.path.read_bytes() if self.path.exists() else b""
+        for line in stored.splitlines():
+            with contextlib.suppress(ValueError):  # a crash may have cut one
+                self.entries.append(Entry.model_validate_json(line))
+        self._lead = "\n" * (stored[-1:] not in b"\n")
+
+    def add(self, entry: Entry) -> None:
+        entry.time = datetime.now(UTC)
+        try:
+            os.makedirs(self.path.parent, 0o700, exist_ok=True)
+            with open(self.path, "a", encoding="utf-8", opener=open_private) as file:
+                file.write(f"{self._lead}{entry.model_dump_json(exclude_defaults=True)}\n")
+        except OSError as error:
+            self._lead = "\n"
+            raise Failure("storage", f"cannot write {self.path}: {error.strerror}") from None
+        self._lead = ""
+        self.entries.append(entry)

@@ -1,0 +1,146 @@
+"""Another program's agent, over the Agent Client Protocol."""
+
+import asyncio
+import contextlib
+import json
+import os
+import tempfile
+from collections.abc import AsyncIterator
+from typing import Any, cast
+
+import acp
+from acp import schema
+from acp.client.connection import ClientSideConnection
+
+from flockdeck.agents.transcript import Tokens
+from flockdeck.chat.log import Entry
+from flockdeck.chat.session import Session
+from flockdeck.chat.tools import diff
+from flockdeck.client.errors import Failure
+from flockdeck.client.text import one_line
+
+START_SECONDS, CANCEL_SECONDS = 120, 5
+MAX_MESSAGE = 64 << 20
+_FAULTS = (acp.RequestError, OSError, ValueError)
+
+
+class AcpMind:
+    """It is the protocol's client too. It offers no files or terminal: the agent has its own."""
+
+    def __init__(self, session: Session) -> None:
+        self._session, self._id = session, ""
+        self._agent: ClientSideConnection
+        self._is_briefed = self._in_turn = False
+        self._dialogs: set[asyncio.Task[int | None]] = set()
+
+    async def open(self, agent: ClientSideConnection) -> None:
+        self._agent, log = agent, self._session.log
+        able = (await agent.initialize(acp.PROTOCOL_VERSION)).agent_capabilities
+        earlier = [entry.id for entry in log.entries if entry.kind == "start" and entry.id]
+        if earlier and able and able.load_session:
+            with contextlib.suppress(acp.RequestError):
+                await agent.load_session(os.getcwd(), earlier[-1], mcp_servers=[])
+                self._id = earlier[-1]
+        if not self._id:
+            self._id = (await agent.new_session(os.getcwd(), mcp_servers=[])).session_id
+            log.add(Entry(kind="start", id=self._id))
+            if any(entry.kind == "user" for entry in log.entries):
+                self._session.view.note("It could not resume, and knows nothing below.", "red")
+
+    async def turn(self, prompt: str, news: str) -> None:
+        context = f"{'' if self._is_briefed else self._session.briefing}\n{news}".strip()
+        text = f"<flockdeck-context>\n{context}\n</flockdeck-context>\n\n" * bool(context) + prompt
+        self._is_briefed = self._in_turn = True
+        block = schema.TextContentBlock(type="text", text=text)
+        asked = asyncio.create_task(self._agent.prompt(self._id, [block]))
+        try:
+            reply = await asyncio.shield(asked)
+        except asyncio.CancelledError:
+            for dialog in self._dialogs:
+                dialog.cancel()
+            with contextlib.suppress(*_FAULTS):
+                await self._agent.cancel(self._id)
+                await asyncio.wait_for(asked, CANCEL_SECONDS)
+            raise
+        except _FAULTS as error:
+            raise Failure("undelivered", _said(error)) from None
+        finally:
+            self._in_turn = False
+        if used := reply.usage:
+            cached = used.cached_read_tokens or 0
+            self._session.spend(Tokens(used.input_tokens + cached, cached, used.output_tokens))
+        if reply.stop_reason not in ("end_turn", "cancelled"):
+            raise Failure("undelivered", f"it stopped: {reply.stop_reason.replace('_', ' ')}")
+
+    async def session_update(self, session_id: str, update: object, **_: Any) -> None:
+        if not self._in_turn:  # it replays what it resumes
+            return
+        match update:
+            case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
+                self._session.say(text)
+            case schema.ToolCallStart():
+                self._session.call(update.tool_call_id, update.title, update.raw_input)
+            case schema.ToolCallProgress(status="completed" | "failed"):
+                self._session.result(update.tool_call_id, _told(update), update.status == "failed")
+
+    async def request_permission(
+        self,
+        session_id: str,
+        tool_call: schema.ToolCallUpdate,
+        options: list[schema.PermissionOption],
+        **_: Any,
+    ) -> schema.RequestPermissionResponse:
+        options = sorted(options, key=lambda option: option.kind != "allow_once")[:9]
+        given = tool_call.raw_input or tool_call.title
+        # Only under this name can the deck approve it, which has to be for just this once.
+        is_command = tool_call.kind == "execute" and options[0].kind == "allow_once"
+        shown = json.dumps(tool_call.raw_input, ensure_ascii=False) if tool_call.raw_input else ""
+        detail = "\n".join(filter(None, (tool_call.title, _told(tool_call) or shown)))
+        tool, labels = "bash" if is_command else tool_call.kind or "tool", [o.name for o in options]
+        self._dialogs.add(
+            dialog := asyncio.create_task(self._session.ask(tool, given, detail, labels))
+        )
+        await asyncio.wait([dialog])
+        self._dialogs.discard(dialog)
+        if dialog.cancelled() or (chosen := dialog.result()) is None:
+            return schema.RequestPermissionResponse(
+                outcome=schema.DeniedOutcome(outcome="cancelled")
+            )
+        outcome = schema.AllowedOutcome(outcome="selected", option_id=options[chosen].option_id)
+        return schema.RequestPermissionResponse(outcome=outcome)
+
+
+def _told(call: schema.ToolCallUpdate | schema.ToolCallProgress) -> str:
+    texts = []
+    for part in call.content or ():
+        match part:
+            case schema.ContentToolCallContent(content=schema.TextContentBlock(text=text)):
+                texts.append(text)
+            case schema.FileEditToolCallContent():
+                texts.append(f"{part.path}\n{diff(part.old_text or '', part.new_text)}")
+    return "\n".join(texts)
+
+
+def _said(error: Exception) -> str:
+    more = error.data if isinstance(error, acp.RequestError) else None
+    return one_line(f"{str(error) or type(error).__name__} {more or ''}")[:500]
+
+
+@contextlib.asynccontextmanager
+async def connect(session: Session, command: list[str]) -> AsyncIterator[AcpMind]:
+    mind = AcpMind(session)
+    async with contextlib.AsyncExitStack() as stack:
+        errors = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        transport = {"stderr": errors.fileno(), "limit": MAX_MESSAGE}
+        try:
+            agent, _ = await stack.enter_async_context(
+                acp.spawn_agent_process(
+                    cast(acp.Client, mind), *command, env=os.environ, transport_kwargs=transport
+                )
+            )
+            await asyncio.wait_for(mind.open(agent), START_SECONDS)
+        except _FAULTS as error:
+            errors.seek(max(0, errors.tell() - 300))
+            said = f"{_said(error)} {one_line(errors.read().decode(errors='replace'))}"
+            raise Failure("spawn_failed", f"{command[0]} did not start: {said}") from None
+        yield mind

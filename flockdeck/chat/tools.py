@@ -1,0 +1,155 @@
+"""What a model can do. Each class's docstring and fields are what the model is told."""
+
+import asyncio
+import contextlib
+import difflib
+import os
+import signal
+from pathlib import Path
+from subprocess import DEVNULL, PIPE, STDOUT
+
+from pydantic import BaseModel, Field
+
+MAX_RESULT, MAX_FILE = 30_000, 8 << 20
+
+
+class Tool(BaseModel):
+    def question(self) -> str | None:
+        """What the user has to allow first, if anything."""
+        raise NotImplementedError
+
+    async def use(self) -> str:
+        """It raises OSError or ValueError with what the model should read."""
+        raise NotImplementedError
+
+
+class _Look(Tool):
+    path: str = "."
+
+    def question(self) -> str | None:
+        if (place := _real(self.path)).is_relative_to(_real(".")):
+            return None
+        return f"Look outside the working folder, at {place}"
+
+
+class Read(_Look):
+    """Read a text file."""
+
+    line: int = Field(default=1, ge=1, description="The first to read.")
+
+    async def use(self) -> str:
+        return "".join(_text(self.path, "replace").splitlines(keepends=True)[self.line - 1 :])
+
+
+class List(_Look):
+    """List a folder."""
+
+    async def use(self) -> str:
+        return "\n".join(sorted(p.name + "/" * p.is_dir() for p in _real(self.path).iterdir()))
+
+
+class Search(_Look):
+    """Find the lines that match an extended regular expression, in a file or under a folder."""
+
+    pattern: str
+
+    async def use(self) -> str:
+        skipped = (f"--exclude-dir={name}" for name in (".git", ".venv", "node_modules"))
+        # With -r and not -R, it follows no link out of the folder.
+        words = "-rnIE", "-D", "skip", *skipped, "-e", self.pattern
+        return await _run(["grep", *words, "--", os.path.relpath(_real(self.path))], 60, (0, 1))
+
+
+class _Change(Tool):
+    path: str
+
+    def _changed(self) -> str:
+        raise NotImplementedError
+
+    def question(self) -> str:
+        old = _text(self.path, "replace") if _real(self.path).exists() else ""
+        return f"Write {_real(self.path)}\n{diff(old, self._changed())}"
+
+    async def use(self) -> str:
+        data, place = self._changed().encode(), _real(self.path)
+        place.parent.mkdir(parents=True, exist_ok=True)
+        place.write_bytes(data)
+        return "Written."
+
+
+class Write(_Change):
+    """Make a file, or replace all of it."""
+
+    content: str
+
+    def _changed(self) -> str:
+        return self.content
+
+
+class Edit(_Change):
+    """Replace text that stands just once in a file."""
+
+    old: str = Field(min_length=1)
+    new: str
+
+    def _changed(self) -> str:
+        if (count := (text := _text(self.path, "strict")).count(self.old)) != 1:
+            raise ValueError(f"`old` stands {count} times in the file, and has to stand once")
+        return text.replace(self.old, self.new)
+
+
+class Bash(Tool):
+    """Run a command in the working folder, with no input."""
+
+    command: str
+    seconds: int = Field(default=600, ge=1, le=3600, description="After which it is ended.")
+
+    def question(self) -> str:
+        return f"$ {self.command}"
+
+    async def use(self) -> str:
+        return await _run(["bash", "-c", self.command], self.seconds)
+
+
+TOOLS: dict[str, type[Tool]] = {
+    tool.__name__.lower(): tool for tool in (Read, List, Search, Write, Edit, Bash)
+}
+
+
+def diff(old: str, new: str) -> str:
+    lines = difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm="")
+    return "\n".join(list(lines)[2:])
+
+
+def _real(path: str) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(path)))
+
+
+def _text(path: str, errors: str) -> str:
+    if not (place := _real(path)).is_file() or place.stat().st_size > MAX_FILE:
+        raise ValueError(f"{path} is no file, or is over {MAX_FILE >> 20} MB")
+    return place.read_bytes().decode(errors=errors)
+
+
+async def _run(command: list[str], seconds: int, good: tuple[int, ...] = (0,)) -> str:
+    """Its output's end, which is where the verdict is."""
+    process = await asyncio.create_subprocess_exec(
+        *command, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, process_group=0
+    )
+    output, is_cut = b"", False
+    try:
+        async with asyncio.timeout(seconds):
+            while process.stdout and (more := await process.stdout.read(1 << 16)):
+                is_cut |= len(output + more) > MAX_RESULT - 100
+                output = (output + more)[100 - MAX_RESULT :]
+            await process.wait()
+    except BaseException as error:
+        with contextlib.suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+        if not isinstance(error, TimeoutError):
+            raise
+        raise ValueError(f"{output.decode(errors='replace')}\nended after {seconds} s") from None
+    text = "[the start is left out]\n" * is_cut + output.decode(errors="replace")
+    if process.returncode not in good:
+        raise ValueError(f"{text}\nexit {process.returncode}".strip())
+    return text

@@ -1,0 +1,143 @@
+"""The chat on a terminal. It prints downwards, so that the terminal keeps its history."""
+
+import asyncio
+import base64
+import re
+import time
+from collections.abc import Callable, Coroutine, Iterable, Sequence
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.history import InMemoryHistory
+from prompt_toolkit.input import create_input
+from prompt_toolkit.key_binding import KeyBindings
+from prompt_toolkit.keys import Keys
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.markdown import Markdown
+from rich.text import Text
+
+from flockdeck.client.text import as_lines, one_line, without_escapes
+
+DEAF_SECONDS = 0.3  # a key that comes sooner was not meant for the dialog
+DRAW_SECONDS = 0.05
+_FENCE = re.compile(r"^\s*(```|~~~)", re.MULTILINE)
+
+
+class View:
+    def __init__(self, earlier: Iterable[str]) -> None:
+        self._console, self._input = Console(highlight=False), create_input()
+        keys = KeyBindings()
+        keys.add("enter")(lambda event: event.current_buffer.validate_and_handle())
+        for newline in (("c-j",), ("escape", "enter")):
+            keys.add(*newline)(lambda event: event.current_buffer.insert_text("\n"))
+        self._editor = PromptSession[str](
+            "❯ ",
+            multiline=True,
+            key_bindings=keys,
+            history=InMemoryHistory(list(earlier)),
+            prompt_continuation="  ",
+            input=self._input,
+        )
+        #: Below all that is printed for good: the block that is growing, or a dialog's options.
+        self._live = Live(console=self._console, auto_refresh=False, transient=True)
+        self._block, self._drawn_at, self._typed_ahead = "", 0.0, ""
+        self._dialog_keys: asyncio.Queue[str] | None = None
+
+    def report(self, state: str, message: str = "") -> None:
+        fields = f"state={state}:app=flockdeck" + ":kind=permission" * (state == "blocked")
+        if message:
+            fields += f":msg={base64.b64encode(one_line(message)[:300].encode()).decode()}"
+        self._console.file.write(f"\x1b]7501;{fields}\x1b\\")
+        self._console.file.flush()
+
+    def note(self, text: str, style: str = "dim") -> None:
+        self.end_block()
+        self._console.print(Text(without_escapes(text), style))
+
+    def stream(self, text: str) -> None:
+        self._block += as_lines(text)
+        done, gap, rest = self._block.rpartition("\n\n")
+        if gap and rest[:1].strip() and len(_FENCE.findall(done)) % 2 == 0:
+            self._block = done
+            self.end_block()
+            self._block = rest
+        if time.monotonic() > self._drawn_at + DRAW_SECONDS:
+            self._draw()
+
+    def end_block(self) -> None:
+        block, self._block = self._block, ""
+        if block.strip():
+            self._draw()
+            self._console.print(Markdown(block, hyperlinks=False), "")
+
+    def _draw(self, options: RenderableType | None = None) -> None:
+        hint = Text(f"Esc interrupts  {one_line(self._typed_ahead)}", "dim")
+        block = [Markdown(self._block, hyperlinks=False)] if self._block else []
+        self._live.update(options or Group(*block, hint), refresh=self._live.is_started)
+        self._drawn_at = time.monotonic()
+
+    async def read(self, on_ready: Callable[[], None]) -> str | None:
+        """None at the end of input."""
+        ahead, self._typed_ahead = self._typed_ahead, ""
+        while True:
+            try:
+                is_entered = ahead.endswith("\n") and bool(ahead.strip())
+                text = await self._editor.prompt_async(
+                    default=ahead.strip("\n"),
+                    accept_default=is_entered,
+                    pre_run=None if is_entered else on_ready,
+                )
+            except KeyboardInterrupt:
+                text = ""
+            except EOFError:
+                return None
+            if text.strip():
+                return text
+            ahead = ""
+
+    async def follow(self, work: Coroutine[None, None, None]) -> bool:
+        """Until the work ends. False if the user interrupted it."""
+        task = asyncio.create_task(work)
+
+        def on_keys() -> None:
+            for press in [*self._input.read_keys(), *self._input.flush_keys()]:
+                if self._dialog_keys and press.key != Keys.ControlC:
+                    self._dialog_keys.put_nowait(press.data)
+                elif press.key in (Keys.Escape, Keys.ControlC):
+                    task.cancel()
+                elif press.key == Keys.Backspace:
+                    self._typed_ahead = self._typed_ahead[:-1]
+                elif press.key == Keys.Enter or press.data.isprintable():
+                    self._typed_ahead += as_lines(press.data)
+            if self._input.closed:
+                task.cancel()
+            elif not self._dialog_keys:
+                self._draw()
+
+        with self._input.raw_mode(), self._input.attach(on_keys), self._live:
+            self._draw()
+            await asyncio.wait([task])
+            self.end_block()
+        if not task.cancelled():
+            task.result()
+        return not task.cancelled()
+
+    async def choose(self, summary: str, detail: str, labels: Sequence[str]) -> int | None:
+        """Only a digit chooses, so that an Enter typed ahead approves nothing."""
+        self.note("─" * 20)
+        lines = "".join(f" {line}\n" for line in as_lines(detail).strip("\n").split("\n"))
+        self._console.print(Text(f"{lines} Do you allow it?"))
+        rows = (f" {' ' if n > 1 else '❯'} {n}. {one_line(s)}" for n, s in enumerate(labels, 1))
+        self._dialog_keys, opened = asyncio.Queue(), time.monotonic()
+        self._draw(Text("\n".join([*rows, "", " Esc refuses"])))
+        self.report("blocked", summary)
+        choices = {str(n + 1): n for n in range(len(labels))} | {"\x1b": None}
+        try:
+            while True:
+                key = await self._dialog_keys.get()
+                if key in choices and time.monotonic() > opened + DEAF_SECONDS:
+                    return choices[key]
+        finally:
+            self._dialog_keys = None
+            self._draw()
+            self.report("working")

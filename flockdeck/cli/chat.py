@@ -1,0 +1,72 @@
+"""`flockdeck chat`, which needs no deck."""
+
+import asyncio
+import os
+import uuid
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from flockdeck.agents import entries
+from flockdeck.agents.transcript import SESSION
+from flockdeck.cli.config import settings_now
+from flockdeck.cli.syntax import Commands
+from flockdeck.client.errors import Failure
+from flockdeck.client.paths import Paths
+from flockdeck.client.text import as_lines
+from flockdeck.config.agent import Agent, Wire
+from flockdeck.config.files import plain
+
+app = Commands()
+
+ModelName = Annotated[str | None, Option("--model", metavar="NAME")]
+_OF_WIRE = {"anthropic": "anthropic", "openai": "openai", "gemini": "google"}
+
+
+def chat_agents() -> entries.Catalog:
+    catalog = entries.load_catalog(settings_now(), Path(Paths().config), [])
+    return {name: agent for name, agent in catalog.items() if agent.wire}
+
+
+def need_extra() -> None:
+    if not entries.has_chat():
+        raise Failure("not_installed", f"the chat extra is not installed; {entries.GET_CHAT}")
+
+
+def _option(flag: str, metavar: str, text: str) -> object:
+    name = flag.upper().replace("-", "_")
+    return Option(
+        f"--{flag}", metavar=metavar, help=text, envvar=[f"FLOCKDECK_{name}", f"PERCH_{name}"]
+    )
+
+
+@app.add("chat")
+def chat(
+    words: Annotated[list[str] | None, Argument(metavar="[PROMPT]")] = None,
+    name: Annotated[str | None, _option("agent", "ID", "By default, the first with a key.")] = None,
+    model: Annotated[str | None, _option("model", "NAME", "By default, the agent's.")] = None,
+    wire: Annotated[Wire | None, _option("wire", "WIRE", "anthropic, openai or gemini.")] = None,
+    url: Annotated[str | None, _option("base-url", "URL", "The API's address.")] = None,
+    names: Annotated[str | None, _option("key-env", "NAMES", "Variables with the key.")] = None,
+    session: Annotated[str | None, Option(metavar="ID", help="Begin it, or resume it.")] = None,
+) -> None:
+    """Talk to a model's API, or to an ACP agent, with no other program between."""
+    need_extra()
+    from flockdeck.chat import main
+    from flockdeck.chat.log import Log
+
+    if not (os.isatty(0) and os.isatty(1)):
+        raise Failure("usage", "a chat needs a terminal; from a script, use `flockdeck spawn`")
+    if session and not SESSION.fullmatch(session):
+        raise Failure("usage", "name a session with letters, digits and dashes")
+    log, catalog = Log(session or str(uuid.uuid4())), chat_agents()
+    given = {"wire": wire, "base_url": url, "key_env": names and names.replace(",", " ").split()}
+    if not (name or wire or url):
+        ready = (n for n, agent in catalog.items() if not agent.acp and entries.locate(agent))
+        name = next(ready, "anthropic")
+    # By another address it is not that agent, so its stored key stays at home.
+    base = entries.lookup(catalog, plain(name or ("local" if url else _OF_WIRE[wire or "openai"])))
+    changes = Agent.model_validate({key: value for key, value in given.items() if value})
+    agent = entries.laid_over(base, changes)
+    asyncio.run(main.chat(agent, model, log, as_lines(" ".join(words or ())).strip()))

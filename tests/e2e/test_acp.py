@@ -1,0 +1,30 @@
+import pytest
+
+from tests.support.offline import offline
+from tests.support.parts import until
+
+pytestmark = [pytest.mark.e2e, pytest.mark.timeout(300)]
+
+
+@pytest.mark.parametrize("program", ["gemini", "opencode"])
+def test_a_real_agent_over_acp_asks_in_the_queue_is_woken_and_resumes(deck, program):
+    with offline(deck, program) as network:
+        network.start("-shell")
+        pane = deck.call("pane.new", agent=f"{program}-acp", prompt="RUN: touch made")["pane"]
+        (asked,) = until(
+            lambda: [q for q in deck.call("question.list") if q["pane"] and q["options"]],
+            lambda: deck.read(pane),
+            120,
+        )
+        assert "touch made" in asked["text"] and not (deck.project / "made").exists()
+        deck.call("question.answer", question=asked["id"], option="1")
+        deck.see(pane, "Tool finished.")
+        assert (deck.project / "made").exists() and "flockdeck spawn" in network.requests("RUN")[-1]
+        deck.until_pane(pane, status="idle")
+        deck.call("pane.prompt", pane=pane, text="SLOW 60")
+        deck.see(pane, "slow line 1")
+        deck.call("pane.keys", pane=pane, keys=["esc"])
+        deck.until_pane(pane, status="idle")
+        deck.call("pane.restart", pane=pane)
+        deck.user("mail.send", target=pane, text="hello")
+        assert "touch made" in until(lambda: network.requests("inbox read"))[-1]
