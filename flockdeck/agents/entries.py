@@ -38,6 +38,8 @@ def load_catalog(settings: Settings, folder: Path, notes: list[str]) -> Catalog:
     catalog = {name: shipped[name] for name in order}
     for name, own in settings.agents.items():
         base = catalog.get(own.extends or name, Agent())
+        if base.wire and own.command and not own.extends:
+            base = Agent()  # the user's own program, which only shares the name
         shown = own.name or (name if own.extends else base.name or name)
         agent = laid_over(base, own, id=name, name=shown)
         if fault := _fault(name, agent, catalog):
@@ -122,4 +124,7 @@ def named_models(agent: Agent) -> list[str]:
 def how_to_get(agent: Agent) -> str:
     if agent.wire and not has_chat():
         return GET_CHAT
+    if agent.wire and not agent.acp:
+        words = f"set {agent.id}" if agent.base_url else f"endpoint {agent.id} URL"
+        return f"run `flockdeck keys {words}`"
     return f"run `{agent.install}`" if agent.install else f"put {agent.command[0]} on the PATH"

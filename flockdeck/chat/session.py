@@ -112,7 +112,7 @@ class Session:
         finally:
             self.view.report("clear")
         if self.log.path.exists():
-            self.view.note(f"To go on: flockdeck chat --session {self.log.session}")
+            self.view.note(f"To go on, start it as before with -session {self.log.session}")
 
     async def _take_turn(self, mind: Mind, prompt: str) -> tuple[str, str]:
         """Returns the state to report, and its message."""

@@ -5,7 +5,7 @@ import os
 from pydantic_ai.exceptions import ModelHTTPError
 from pydantic_ai.models import Model
 
-from flockdeck.agents import keys
+from flockdeck.agents import entries, keys
 from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
 from flockdeck.config.agent import Agent
@@ -18,7 +18,9 @@ class Wire:
         key, name = keys.find(agent), model or agent.default_model
         if not agent.base_url or (keys.is_needed(agent) and not key):
             lack = "key" if agent.base_url else "address"
-            raise Failure("not_installed", f"{agent.name} has no {lack}; run `{agent.install}`")
+            raise Failure(
+                "not_installed", f"{agent.name} has no {lack}; {entries.how_to_get(agent)}"
+            )
         if not name:
             raise Failure("usage", f"give --model, or set `agents.{agent.id}.default_model`")
         self._secret = key.secret.get_secret_value() if key else ""

@@ -65,7 +65,7 @@ def chat(
     if not (name or wire or url):
         ready = (n for n, agent in catalog.items() if not agent.acp and entries.locate(agent))
         name = next(ready, "anthropic")
-    # By another address it is not that agent, so its stored key stays at home.
+    # By another address it is not the vendor's agent, whose stored key then stays at home.
     base = entries.lookup(catalog, plain(name or ("local" if url else _OF_WIRE[wire or "openai"])))
     changes = Agent.model_validate({key: value for key, value in given.items() if value})
     agent = entries.laid_over(base, changes)

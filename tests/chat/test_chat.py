@@ -159,3 +159,9 @@ def test_keys_are_set_listed_checked_and_cleared_and_never_shown(deck):
     assert deck.ok("keys", "endpoint", "openai", "default").strip() == "https://api.openai.com/v1"
     deck.ok("keys", "clear", "openai")
     assert row()["key"] is None
+
+
+def test_the_users_own_entries_keep_their_program_and_have_their_own_key(deck):
+    deck.configure('agents.openai.command = ["true"]\nagents.work.extends = "anthropic"')
+    assert next(one for one in deck.json("agents") if one["id"] == "openai")["installed"]
+    assert "keys set work" in deck.ok("agents")
