@@ -10,12 +10,15 @@ from flockdeck.agents.conversations import Conversations
 from flockdeck.agents.delivery import Courier
 from flockdeck.agents.programs import Programs
 from flockdeck.agents.transcript import SESSION, describe_call
+from flockdeck.client.text import as_lines
 from flockdeck.protocol.agents import AgentHook, AgentListen
 from flockdeck.protocol.panes import Status
 from flockdeck.protocol.registry import Caller, handler
 from flockdeck.workspace.pane import Pane
 from flockdeck.workspace.verdict import Hooked
 from flockdeck.workspace.workspace import Workspace
+
+MAX_DETAIL = 10_000
 
 _PROMPTS = ("UserPromptSubmit", "BeforeAgent")
 _TOOLS = ("PostToolUse", "AfterTool")
@@ -138,6 +141,10 @@ class Hooks:
         elif status == "waiting" and tool and tool not in _QUESTION_TOOLS:
             reason = f"approve {describe_call(tool, event.get('tool_input'))}"
         call = reason.partition(": ")[2] if status == "waiting" else ""
+        if detail := str(event.get("detail") or ""):  # our own chat's, with its lines
+            call = as_lines(detail[:MAX_DETAIL]) + "\n[cut; see its pane]" * (
+                len(detail) > MAX_DETAIL
+            )
         pane.hooked = Hooked(name, status, time, reason[:300], tool in _QUESTION_TOOLS, call)
         pane.look()
 

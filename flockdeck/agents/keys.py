@@ -59,6 +59,16 @@ def find(agent: Agent) -> Key | None:
     return next((Key(SecretStr(secret), source) for secret, source in found), None)
 
 
+def known(agent: Agent) -> set[str]:
+    """Every key that a tool might come across, but not the short words that local servers take."""
+    env = os.environ | agent.env
+    found = {
+        *stored().values(),
+        *(env.get(name, "") for name in (*HOSTS, *agent.key_env, ANY_AGENT)),
+    }
+    return {secret.strip() for secret in found if len(secret.strip()) >= 8}
+
+
 def is_needed(agent: Agent) -> bool:
     """Another server may take none."""
     return _host(agent) in HOSTS.values()

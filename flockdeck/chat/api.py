@@ -90,7 +90,11 @@ class ApiMind:
             if name not in TOOLS:
                 raise ValueError(f"there is no such tool; there are: {', '.join(TOOLS)}")
             asked = (tool := TOOLS[name].model_validate(given)).question()
-            if asked and await session.ask(name, given, asked, ("Yes", "No")) != 0:
+            if (
+                asked
+                and await session.ask(name, given, self._wire.without_key(asked), ("Yes", "No"))
+                != 0
+            ):
                 session.result(call.tool_call_id, "The user did not allow it.", True)
                 raise Refused
             text, failed = await tool.use(), False

@@ -25,6 +25,7 @@ class Entry(BaseModel):
     arguments: JsonValue = None
     failed: bool = False
     tokens: Tokens | None = None
+    flags: dict[str, str | None] = {}
 
 
 class Log:
@@ -37,6 +38,20 @@ class Log:
                 self.entries.append(Entry.model_validate_json(line))
         self._lead = "\n" * (stored[-1:] not in b"\n")
 
+    def flags(self, given: dict[str, str | None]) -> dict[str, str | None]:
+        """Those that it was last started with, unless others say where it is to go."""
+        starts = (entry.flags for entry in reversed(self.entries) if entry.flags)
+        if not any(given[name] for name in ("agent", "wire", "base_url")):
+            return (
+                given | next(starts, {}) | {name: value for name, value in given.items() if value}
+            )
+        return given
+
+    def begin(self, flags: dict[str, str | None]) -> None:
+        """Written with the next entry, so that a chat with no words leaves no file."""
+        entry = Entry(kind="start", time=datetime.now(UTC), flags=flags)
+        self._lead += f"{entry.model_dump_json(exclude_defaults=True)}\n"
+
     def add(self, entry: Entry) -> None:
         entry.time = datetime.now(UTC)
         try:
@@ -44,7 +59,7 @@ class Log:
             with open(self.path, "a", encoding="utf-8", opener=open_private) as file:
                 file.write(f"{self._lead}{entry.model_dump_json(exclude_defaults=True)}\n")
         except OSError as error:
-            self._lead = "\n"
+            self._lead = f"\n{self._lead}"
             raise Failure("storage", f"cannot write {self.path}: {error.strerror}") from None
         self._lead = ""
         self.entries.append(entry)

@@ -69,7 +69,7 @@ class Session:
         """The first option has to allow it, once."""
         async with self._asking:
             if "decision" in await self._hook(
-                "PermissionRequest", tool_name=tool, tool_input=arguments
+                "PermissionRequest", tool_name=tool, tool_input=arguments, detail=detail
             ):
                 return 0
             return await self.view.choose(
@@ -108,11 +108,15 @@ class Session:
             while prompt := prompt or await self.view.read(partial(self.view.report, *ending)):
                 if prompt.strip() in ("/quit", "/exit"):
                     break
+                if prompt.strip() == "/help":
+                    self.view.note(HELP)
+                    prompt = None
+                    continue
                 ending, prompt = await self._take_turn(mind, prompt), None
         finally:
             self.view.report("clear")
         if self.log.path.exists():
-            self.view.note(f"To go on, start it as before with -session {self.log.session}")
+            self.view.note(f"To go on: flockdeck chat -session {self.log.session}")
 
     async def _take_turn(self, mind: Mind, prompt: str) -> tuple[str, str]:
         """Returns the state to report, and its message."""

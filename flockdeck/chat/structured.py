@@ -50,7 +50,7 @@ class AcpMind:
     async def turn(self, prompt: str, news: str) -> None:
         context = f"{'' if self._is_briefed else self._session.briefing}\n{news}".strip()
         text = f"<flockdeck-context>\n{context}\n</flockdeck-context>\n\n" * bool(context) + prompt
-        self._is_briefed = self._in_turn = True
+        self._in_turn = True
         block = schema.TextContentBlock(type="text", text=text)
         asked = asyncio.create_task(self._agent.prompt(self._id, [block]))
         try:
@@ -63,9 +63,11 @@ class AcpMind:
                 await asyncio.wait_for(asked, CANCEL_SECONDS)
             raise
         except _FAULTS as error:
-            raise Failure("undelivered", _said(error)) from None
+            advice = "; restart this pane" * isinstance(error, OSError)
+            raise Failure("undelivered", f"{_said(error)}{advice}") from None
         finally:
             self._in_turn = False
+        self._is_briefed = True
         if used := reply.usage:
             cached = used.cached_read_tokens or 0
             self._session.spend(Tokens(used.input_tokens + cached, cached, used.output_tokens))
@@ -93,7 +95,7 @@ class AcpMind:
         options = sorted(options, key=lambda option: option.kind != "allow_once")[:9]
         given = tool_call.raw_input or tool_call.title
         # Only under this name can the deck approve it, which has to be for just this once.
-        is_command = tool_call.kind == "execute" and options[0].kind == "allow_once"
+        is_command = tool_call.kind == "execute" and any(o.kind == "allow_once" for o in options)
         shown = json.dumps(tool_call.raw_input, ensure_ascii=False) if tool_call.raw_input else ""
         detail = "\n".join(filter(None, (tool_call.title, _told(tool_call) or shown)))
         tool, labels = "bash" if is_command else tool_call.kind or "tool", [o.name for o in options]

@@ -11,6 +11,8 @@ from subprocess import DEVNULL, PIPE, STDOUT
 from pydantic import BaseModel, Field
 
 MAX_RESULT, MAX_FILE = 30_000, 8 << 20
+#: What the model sees in place of a key.
+HIDDEN = "[hidden key]"
 
 
 class Tool(BaseModel):
@@ -68,7 +70,9 @@ class _Change(Tool):
 
     def question(self) -> str:
         old = _text(self.path, "replace") if _real(self.path).exists() else ""
-        return f"Write {_real(self.path)}\n{diff(old, self._changed())}"
+        if HIDDEN in (new := self._changed()) and HIDDEN not in old:
+            raise ValueError(f"{HIDDEN} would take a real key's place; edit round it")
+        return f"Write {_real(self.path)}\n{diff(old, new) or 'No line changes but for its end.'}"
 
     async def use(self) -> str:
         data, place = self._changed().encode(), _real(self.path)
@@ -137,12 +141,20 @@ async def _run(command: list[str], seconds: int, good: tuple[int, ...] = (0,)) -
         *command, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, process_group=0
     )
     output, is_cut = b"", False
+
+    async def drain() -> None:
+        nonlocal output, is_cut
+        while process.stdout and (more := await process.stdout.read(1 << 16)):
+            is_cut |= len(output + more) > MAX_RESULT - 100
+            output = (output + more)[100 - MAX_RESULT :]
+
+    # It goes on for as long as something that was left in the background prints.
+    draining = asyncio.create_task(drain())
     try:
         async with asyncio.timeout(seconds):
-            while process.stdout and (more := await process.stdout.read(1 << 16)):
-                is_cut |= len(output + more) > MAX_RESULT - 100
-                output = (output + more)[100 - MAX_RESULT :]
-            await process.wait()
+            while process.returncode is None:  # `wait` would wait for those too
+                await asyncio.sleep(0.02)
+        await asyncio.wait([draining], timeout=0.5)
     except BaseException as error:
         with contextlib.suppress(OSError):
             os.killpg(process.pid, signal.SIGKILL)

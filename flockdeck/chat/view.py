@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Callable, Coroutine, Iterable, Sequence
 
+from markdown_it import MarkdownIt
 from prompt_toolkit import PromptSession
 from prompt_toolkit.history import InMemoryHistory
 from prompt_toolkit.input import create_input
@@ -18,9 +19,20 @@ from rich.text import Text
 
 from flockdeck.client.text import as_lines, one_line, without_escapes
 
-DEAF_SECONDS = 0.3  # a key that comes sooner was not meant for the dialog
+#: A digit that comes sooner after a dialog has opened, or after other typing, was not meant for it.
+DEAF_SECONDS, TYPING_SECONDS = 0.3, 1.5
 DRAW_SECONDS = 0.05
 _FENCE = re.compile(r"^\s*(```|~~~)", re.MULTILINE)
+
+
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
+
+
+def _markdown(text: str) -> Markdown:
+    """Rich's own parser would take `Vec<String>` for HTML, and drop it."""
+    shown = Markdown("", hyperlinks=False)
+    shown.parsed = _PARSER.parse(text)
+    return shown
 
 
 class View:
@@ -42,6 +54,7 @@ class View:
         self._live = Live(console=self._console, auto_refresh=False, transient=True)
         self._block, self._drawn_at, self._typed_ahead = "", 0.0, ""
         self._dialog_keys: asyncio.Queue[str] | None = None
+        self._deaf_until = 0.0
 
     def report(self, state: str, message: str = "") -> None:
         fields = f"state={state}:app=flockdeck" + ":kind=permission" * (state == "blocked")
@@ -68,25 +81,24 @@ class View:
         block, self._block = self._block, ""
         if block.strip():
             self._draw()
-            self._console.print(Markdown(block, hyperlinks=False), "")
+            self._console.print(_markdown(block), "")
 
     def _draw(self, options: RenderableType | None = None) -> None:
         hint = Text(f"Esc interrupts  {one_line(self._typed_ahead)}", "dim")
-        block = [Markdown(self._block, hyperlinks=False)] if self._block else []
+        block = [_markdown(self._block)] if self._block else []
         self._live.update(options or Group(*block, hint), refresh=self._live.is_started)
         self._drawn_at = time.monotonic()
 
     async def read(self, on_ready: Callable[[], None]) -> str | None:
         """None at the end of input."""
+        entered, _, self._typed_ahead = self._typed_ahead.rpartition("\n")
+        if entered.strip():
+            self.note(f"❯ {entered}", "bold")
+            return entered
         ahead, self._typed_ahead = self._typed_ahead, ""
         while True:
             try:
-                is_entered = ahead.endswith("\n") and bool(ahead.strip())
-                text = await self._editor.prompt_async(
-                    default=ahead.strip("\n"),
-                    accept_default=is_entered,
-                    pre_run=None if is_entered else on_ready,
-                )
+                text = await self._editor.prompt_async(default=ahead, pre_run=on_ready)
             except KeyboardInterrupt:
                 text = ""
             except EOFError:
@@ -101,14 +113,16 @@ class View:
 
         def on_keys() -> None:
             for press in [*self._input.read_keys(), *self._input.flush_keys()]:
-                if self._dialog_keys and press.key != Keys.ControlC:
+                is_choice = press.data.isdigit() and time.monotonic() > self._deaf_until
+                if self._dialog_keys and (is_choice or press.key == Keys.Escape):
                     self._dialog_keys.put_nowait(press.data)
                 elif press.key in (Keys.Escape, Keys.ControlC):
                     task.cancel()
                 elif press.key == Keys.Backspace:
                     self._typed_ahead = self._typed_ahead[:-1]
-                elif press.key == Keys.Enter or press.data.isprintable():
+                elif press.data.isprintable() or (press.key == Keys.Enter and self._typed_ahead):
                     self._typed_ahead += as_lines(press.data)
+                    self._deaf_until = time.monotonic() + TYPING_SECONDS
             if self._input.closed:
                 task.cancel()
             elif not self._dialog_keys:
@@ -126,17 +140,20 @@ class View:
         """Only a digit chooses, so that an Enter typed ahead approves nothing."""
         self.note("─" * 20)
         lines = "".join(f" {line}\n" for line in as_lines(detail).strip("\n").split("\n"))
-        self._console.print(Text(f"{lines} Do you allow it?"))
+        text = Text(f"{lines} Do you allow it?")
+        text.highlight_regex(r"(?m)^ \+.*", "green")
+        text.highlight_regex(r"(?m)^ -.*", "red")
+        self._console.print(text)
         rows = (f" {' ' if n > 1 else '❯'} {n}. {one_line(s)}" for n, s in enumerate(labels, 1))
-        self._dialog_keys, opened = asyncio.Queue(), time.monotonic()
-        self._draw(Text("\n".join([*rows, "", " Esc refuses"])))
+        self._dialog_keys = asyncio.Queue()
+        self._deaf_until = max(self._deaf_until, time.monotonic() + DEAF_SECONDS)
+        self._draw(Text("\n".join([*rows, "", " A digit answers; Esc refuses"])))
         self.report("blocked", summary)
         choices = {str(n + 1): n for n in range(len(labels))} | {"\x1b": None}
         try:
-            while True:
-                key = await self._dialog_keys.get()
-                if key in choices and time.monotonic() > opened + DEAF_SECONDS:
-                    return choices[key]
+            while (key := await self._dialog_keys.get()) not in choices:
+                pass
+            return choices[key]
         finally:
             self._dialog_keys = None
             self._draw()

@@ -6,6 +6,7 @@ from pydantic_ai.exceptions import ModelHTTPError
 from pydantic_ai.models import Model
 
 from flockdeck.agents import entries, keys
+from flockdeck.chat.tools import HIDDEN
 from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
 from flockdeck.config.agent import Agent
@@ -18,20 +19,20 @@ class Wire:
         key, name = keys.find(agent), model or agent.default_model
         if not agent.base_url or (keys.is_needed(agent) and not key):
             lack = "key" if agent.base_url else "address"
-            raise Failure(
-                "not_installed", f"{agent.name} has no {lack}; {entries.how_to_get(agent)}"
-            )
+            advice = entries.how_to_get(agent) if agent.id else "give -key-env"
+            raise Failure("not_installed", f"{agent.name} has no {lack}; {advice}")
         if not name:
-            raise Failure("usage", f"give --model, or set `agents.{agent.id}.default_model`")
-        self._secret = key.secret.get_secret_value() if key else ""
+            raise Failure("usage", "give -model, or set the agent's `default_model`")
+        self._secrets = keys.known(agent)
         # Vendors' libraries would send what they find there, to whatever address.
         hidden = {n: os.environ.pop(n) for n in list(os.environ) if n.startswith(_VENDORS)}
-        self.model = _connect(agent, name, self._secret or "none")
+        self.model = _connect(agent, name, key.secret.get_secret_value() if key else "none")
         os.environ.update(hidden)
 
     def without_key(self, text: str) -> str:
-        is_real = len(self._secret) >= 8  # and not a word that a local server takes for one
-        return text.replace(self._secret, "[key]") if is_real else text
+        for secret in self._secrets:
+            text = text.replace(secret, HIDDEN)
+        return text
 
     def failure(self, error: Exception) -> Failure:
         said = str(error) or type(error).__name__

@@ -41,10 +41,29 @@ def _option(flag: str, metavar: str, text: str) -> object:
     )
 
 
+def _choose(flags: dict[str, str | None]) -> Agent:
+    """It fills in the agent's name, if that was left out."""
+    catalog, wire, url = chat_agents(), flags["wire"], flags["base_url"]
+    if not flags["agent"]:
+        ready = (n for n, agent in catalog.items() if not agent.acp and entries.locate(agent))
+        flags["agent"] = "local" if url else _OF_WIRE[wire] if wire else next(ready, "anthropic")
+    base = entries.lookup(catalog, plain(flags["agent"] or ""))
+    given = {
+        "wire": wire,
+        "base_url": url,
+        "key_env": (flags["key_env"] or "").replace(",", " ").split(),
+    }
+    changes = Agent.model_validate({key: value for key, value in given.items() if value})
+    # At another address it is not that agent, whose stored key then stays at home.
+    return entries.laid_over(base, changes, id=base.id if url in (None, base.base_url) else "")
+
+
 @app.add("chat")
 def chat(
-    words: Annotated[list[str] | None, Argument(metavar="[PROMPT]")] = None,
-    name: Annotated[str | None, _option("agent", "ID", "By default, the first with a key.")] = None,
+    words: Annotated[list[str] | None, Argument(metavar="PROMPT")] = None,
+    name: Annotated[
+        str | None, _option("agent", "ID", "By default, the first that is set up.")
+    ] = None,
     model: Annotated[str | None, _option("model", "NAME", "By default, the agent's.")] = None,
     wire: Annotated[Wire | None, _option("wire", "WIRE", "anthropic, openai or gemini.")] = None,
     url: Annotated[str | None, _option("base-url", "URL", "The API's address.")] = None,
@@ -60,13 +79,10 @@ def chat(
         raise Failure("usage", "a chat needs a terminal; from a script, use `flockdeck spawn`")
     if session and not SESSION.fullmatch(session):
         raise Failure("usage", "name a session with letters, digits and dashes")
-    log, catalog = Log(session or str(uuid.uuid4())), chat_agents()
-    given = {"wire": wire, "base_url": url, "key_env": names and names.replace(",", " ").split()}
-    if not (name or wire or url):
-        ready = (n for n, agent in catalog.items() if not agent.acp and entries.locate(agent))
-        name = next(ready, "anthropic")
-    # By another address it is not the vendor's agent, whose stored key then stays at home.
-    base = entries.lookup(catalog, plain(name or ("local" if url else _OF_WIRE[wire or "openai"])))
-    changes = Agent.model_validate({key: value for key, value in given.items() if value})
-    agent = entries.laid_over(base, changes)
-    asyncio.run(main.chat(agent, model, log, as_lines(" ".join(words or ())).strip()))
+    log = Log(session or str(uuid.uuid4()))
+    flags = log.flags(
+        {"agent": name, "model": model, "wire": wire, "base_url": url, "key_env": names}
+    )
+    agent = _choose(flags)
+    log.begin(flags)
+    asyncio.run(main.chat(agent, flags["model"], log, as_lines(" ".join(words or ())).strip()))

@@ -53,7 +53,7 @@ def set_key(
     else:
         secret = sys.stdin.buffer.read(MAX_KEY + 1).decode("utf-8-sig", "replace").strip()
     if not (0 < len(secret) < MAX_KEY and all("!" <= char <= "~" for char in secret)):
-        raise Failure("usage", "that is no key: it is one word, of ASCII")
+        raise Failure("usage", "no key was read; give one word of ASCII")
     keys.store(agent.id, secret)
     if (found := _describe(agent))["key"] in agent.key_env:
         warn(f"{found['key']} is set, and comes first")

@@ -166,9 +166,7 @@ def _version_of(program: str) -> str | None:
 def _agents(config: Config) -> Iterator[Finding]:
     catalog, path = config.follow(entries.load_catalog).value, os.environ.get("PATH", os.defpath)
     programs = {
-        name: found
-        for name, agent in catalog.items()
-        if not agent.wire and (found := entries.locate(agent, path))
+        name: found for name, agent in catalog.items() if (found := entries.locate(agent, path))
     }
     if not programs:
         yield Finding("agents", "warn", "none is installed", "flockdeck agents")

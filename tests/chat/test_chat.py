@@ -1,4 +1,7 @@
+import asyncio
 import json
+import os
+import signal
 import subprocess
 import threading
 from pathlib import Path
@@ -6,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from flockdeck.agents import keys
-from flockdeck.chat.tools import Edit, Read, Search
+from flockdeck.chat.tools import Bash, Edit, Read, Search
 from flockdeck.config.agent import Agent
 from tests.support.mock_model import MockModel
 from tests.support.parts import until
@@ -70,11 +73,11 @@ def test_a_conversation_stays_whole_through_tools_refusals_errors_and_a_resume(d
     deck.until_pane(pane, status="idle")
     deck.call("pane.restart", pane=pane)
     deck.until_pane(pane, status="idle")
-    turn("SAY: **the end**", "idle")
+    turn("SAY: **the end** Vec<String>", "idle")
     sent = json.dumps(mock.requests[-1]["body"])
     for part in ("touch made", "did not allow", "First half", "slow line 1", "flockdeck spawn"):
         assert part in sent
-    assert "second half" not in sent and "\nthe end" in deck.ok("pane", "read", pane)
+    assert "second half" not in sent and "\nthe end Vec<String>" in deck.ok("pane", "read", pane)
     until(lambda: any(one["input_tokens"] for one in deck.json("usage")))
 
 
@@ -102,7 +105,7 @@ def test_alone_it_edits_lines_shows_no_key_and_prints_no_escape(deck, mock):
     terminal.see("❯")
     terminal.type('read {"path": "notes"}\x01TOOL: \r')
     terminal.see("200 tokens in, 40 out")
-    assert "[key]" in terminal.text and b"\x1b]0;taken" not in terminal.received
+    assert "[hidden key]" in terminal.text and b"\x1b]0;taken" not in terminal.received
     until(lambda: terminal.text.rstrip().endswith("❯"))
     terminal.type("\x04")
     assert terminal.exit_status() == 0 and KEY not in json.dumps(mock.requests)
@@ -165,3 +168,33 @@ def test_the_users_own_entries_keep_their_program_and_have_their_own_key(deck):
     deck.configure('agents.openai.command = ["true"]\nagents.work.extends = "anthropic"')
     assert next(one for one in deck.json("agents") if one["id"] == "openai")["installed"]
     assert "keys set work" in deck.ok("agents")
+
+
+def test_typing_on_approves_nothing_and_a_session_goes_on_where_it_began(deck, mock):
+    chat = [deck.program, "chat", "-session", "s"]
+    terminal = deck.terminal([*chat, "-agent", "openai", "RUN: touch made"])
+    terminal.see("Esc refuses")
+    terminal.type("see issue 10\x1b")
+    terminal.see("❯ see issue 10")
+    assert not (deck.project / "made").exists()
+    terminal.type("\x15\x04")
+    assert terminal.exit_status() == 0
+    deck.terminal(chat).see("OpenAI API, gpt-5")
+
+
+def test_the_queue_shows_all_of_a_long_change_and_no_key(deck, mock):
+    set_key(deck, "google", KEY)
+    (deck.project / "f").write_text(KEY)
+    given = json.dumps({"path": "f", "content": "".join(f"line {n}\n" for n in range(99))})
+    pane = deck.start().call("pane.new", agent="openai", prompt=f"TOOL: write {given}")["pane"]
+    text = question(deck, pane)["text"]
+    assert "-[hidden key]\n+line 0\n" in text and "+line 98" in text and KEY not in text
+
+
+def test_what_a_command_leaves_in_the_background_does_not_hold_the_turn():
+    async def run():
+        pid = int(await Bash(command="sleep 600 & echo $!", seconds=20).use())
+        os.kill(pid, signal.SIGKILL)
+        await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
+
+    asyncio.run(run())
