@@ -84,7 +84,8 @@ def test_a_task_a_dialog_an_interruption_a_prompt_and_a_resume(deck, name):
 
         agent.prompt("FAIL 400")
         agent.until_it_is("blocked")
-        assert "Scripted" in deck.pane(agent.pane)["reason"]
+        # Codex reports the error before it draws the reason.
+        until(lambda: "Scripted" in deck.pane(agent.pane)["reason"])
         for now, before in zip(own_settings(deck), settings, strict=True):
             assert now.startswith(before) and "hook" not in now  # Codex adds counters of its own
 

@@ -32,7 +32,7 @@ def clone(tmp_path):
 def check_it_runs(deck, window):
     window.see("Ctrl+Q")  # from the keymap
     window.type("flockdeck agents\r")
-    window.see("Claude Code")
+    window.see("Turns a goal into tasks")
     assert deck.json("status")["problems"] == []
 
 
