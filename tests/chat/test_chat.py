@@ -174,8 +174,8 @@ def test_typing_on_approves_nothing_and_a_session_goes_on_where_it_began(deck, m
     chat = [deck.program, "chat", "-session", "s"]
     terminal = deck.terminal([*chat, "-agent", "openai", "RUN: touch made"])
     terminal.see("Esc refuses")
-    terminal.type("see issue 10\x1b")
-    terminal.see("❯ see issue 10")
+    terminal.type("see line 10\x1b")
+    terminal.see("❯ see line 10")
     assert not (deck.project / "made").exists()
     terminal.type("\x15\x04")
     assert terminal.exit_status() == 0
