@@ -9,14 +9,12 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from flockdeck.agents import keys
-from flockdeck.client.errors import Failure
+from flockdeck.client.errors import GET_EXTRAS, Failure
 from flockdeck.config.agent import Agent
 from flockdeck.config.files import bad_file, read_toml, validate
 from flockdeck.config.settings import Settings
 
 Catalog = dict[str, Agent]
-
-GET_CHAT = "in a clone, run `pipx install --force '.[all]'`"
 
 _CATALOG = Path(__file__).with_name("catalog")
 
@@ -123,7 +121,7 @@ def named_models(agent: Agent) -> list[str]:
 
 def how_to_get(agent: Agent) -> str:
     if agent.wire and not has_chat():
-        return GET_CHAT
+        return GET_EXTRAS
     if agent.wire and not agent.acp:
         words = f"set {agent.id}" if agent.base_url else f"endpoint {agent.id} URL"
         return f"run `flockdeck keys {words}`"

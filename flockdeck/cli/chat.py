@@ -12,7 +12,7 @@ from flockdeck.agents import entries
 from flockdeck.agents.transcript import SESSION
 from flockdeck.cli.config import settings_now
 from flockdeck.cli.syntax import Commands
-from flockdeck.client.errors import Failure
+from flockdeck.client.errors import GET_EXTRAS, Failure
 from flockdeck.client.paths import Paths
 from flockdeck.client.text import as_lines
 from flockdeck.config.agent import Agent, Wire
@@ -31,7 +31,7 @@ def chat_agents() -> entries.Catalog:
 
 def need_extra() -> None:
     if not entries.has_chat():
-        raise Failure("not_installed", f"the chat extra is not installed; {entries.GET_CHAT}")
+        raise Failure("not_installed", f"the chat extra is not installed; {GET_EXTRAS}")
 
 
 def _option(flag: str, metavar: str, text: str) -> object:

@@ -15,7 +15,7 @@ from flockdeck.cli.calls import Json, call, show, table
 from flockdeck.cli.config import change_setting, settings_now
 from flockdeck.cli.remote import bridge_parts
 from flockdeck.cli.syntax import Commands, Context
-from flockdeck.client.errors import Failure, warn
+from flockdeck.client.errors import GET_EXTRAS, Failure, warn
 from flockdeck.client.paths import Paths, write_private
 from flockdeck.config.files import plain
 from flockdeck.protocol.layout import ProjectInfo, ProjectList
@@ -36,9 +36,7 @@ def _with_bot(work: "Callable[[Bot], Awaitable[T]]", secret: str | None = None) 
 
         from flockdeck.remote import bot
     except ImportError:
-        message = (
-            "the remote extra is not installed; in a clone, run `pipx install --force '.[all]'`"
-        )
+        message = f"the remote extra is not installed; {GET_EXTRAS}"
         raise Failure("not_installed", message) from None
     own = bot.make_bot(settings_now().telegram.api, secret or bot.token())
 

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
     from flockdeck.client.codes import Code
 
+GET_EXTRAS = "in a clone, run `pipx install --force '.[all]'`"
+
 
 class Failure(Exception):
     """`code` is for programs and never changes; `message` says what to do next."""

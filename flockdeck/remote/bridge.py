@@ -8,7 +8,7 @@ import os
 import signal
 from collections.abc import Awaitable, Callable
 
-from flockdeck.client.errors import Failure
+from flockdeck.client.errors import GET_EXTRAS, Failure
 from flockdeck.config.remote import Bridged
 from flockdeck.protocol.remote import Alert, BridgeNext
 from flockdeck.remote.deck import Deck
@@ -31,9 +31,7 @@ async def keep_serving(
             serve: Serve = module.serve
             await serve(deck, settings, alerts)
         except ImportError:
-            advice = (
-                "the remote extra is not installed; in a clone, run `pipx install --force '.[all]'`"
-            )
+            advice = f"the remote extra is not installed; {GET_EXTRAS}"
             return await deck.report(name, advice, is_fault=True)
         except Exception as error:
             if not isinstance(error, OSError):

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from pydantic import JsonValue, ValidationError
 
 from flockdeck.agents.scrub import Scrubber
-from flockdeck.client.errors import Failure
+from flockdeck.client.errors import GET_EXTRAS, Failure
 from flockdeck.client.paths import write_private
 from flockdeck.client.text import one_line
 from flockdeck.git import worktrees
@@ -70,9 +70,7 @@ class Starter:
 
     async def settle(self, caller: Caller, start: Start, project: str) -> Settled:
         if not importlib.util.find_spec("dbos"):
-            message = (
-                "the runs extra is not installed; in a clone, run `pipx install --force '.[all]'`"
-            )
+            message = f"the runs extra is not installed; {GET_EXTRAS}"
             raise Failure("not_installed", message)
         if start.checks and not caller.is_user:
             raise Failure("forbidden", "only the user can give a run checks of its own")
