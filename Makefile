@@ -9,7 +9,7 @@ run: .venv/run.done
 	@$(BIN)/flockdeck $(ARGS)
 
 test: .venv/dev.done
-	$(BIN)/pytest -n 3 -m "not e2e" $(ARGS)
+	$(BIN)/pytest -n 5 -m "not e2e and not slow" $(ARGS)
 
 check: .venv/dev.done
 	$(BIN)/ruff check .
@@ -20,7 +20,7 @@ check: .venv/dev.done
 # Without npm, the tests that need these packages skip and say so.
 e2e: .venv/dev.done $(if $(shell command -v npm),.tools/done) .tools/aider/done \
 		$(if $(NEWER),.tools/herdr/done)
-	$(BIN)/pytest -n 2 -m e2e $(ARGS)
+	$(BIN)/pytest -n 3 -m "e2e or slow" $(ARGS)
 
 bench: .venv/dev.done
 	$(BIN)/python -m tests.bench $(ARGS)

@@ -119,7 +119,7 @@ class Asker:
         if option.label == _AT_RESET and pane.verdict.until:
             await self._resume_at(pane, pane.verdict.until, text)
         elif option.label == _GO_ON:
-            was_capped, was_frozen = bool(pane.record.stopped), await self.caps.release(pane)
+            was_capped, was_frozen = bool(pane.record.cap_reason), await self.caps.release(pane)
             has_work = was_capped and any(p.state == "held" for p in pane.record.prompts)
             if text or not (was_frozen or has_work):
                 await self.courier.send(pane, Prompt(text=text or CONTINUE, past_limit=True))

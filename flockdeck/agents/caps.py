@@ -46,22 +46,22 @@ class Caps:
             and pane.since - pane.typed < typist.REACT_SECONDS
         ):
             self._start_counting(pane)  # the user gave it this turn
-        turns = record.turns - record.capped_from[0]
-        worked = pane.worked - record.capped_from[1]
-        if not record.stopped and max_turns and turns >= max_turns + pane.in_turn:
+        turns = record.turns - record.turns_from
+        worked = pane.worked - record.worked_from
+        if not record.cap_reason and max_turns and turns >= max_turns + pane.in_turn:
             self._stop(pane, f"stopped at its cap of {max_turns} turns")
-        elif not record.stopped and max_time and worked >= max_time:
+        elif not record.cap_reason and max_time and worked >= max_time:
             self._stop(pane, f"stopped at its cap of {max_time:g} seconds of work")
-        elif not record.stopped and max_time and working:
+        elif not record.cap_reason and max_time and working:
             self._timers[name] = asyncio.get_running_loop().call_later(
                 max_time - worked, self.check, name, context=contextvars.Context()
             )
-        if record.stopped and pane.status == "working" and name not in self._halting:
+        if record.cap_reason and pane.status == "working" and name not in self._halting:
             self._halting.add(name)
             self.workspace.background(self._halt(pane))
 
     def _stop(self, pane: Pane, reason: str) -> None:
-        pane.record.stopped = reason
+        pane.record.cap_reason = reason
         self.workspace.save_soon(pane.record.project)
         asyncio.get_running_loop().call_soon(pane.look)
 
@@ -74,7 +74,7 @@ class Caps:
                     typist.press(pane, key)
                     await asyncio.sleep(typist.SETTLE_SECONDS)
                 await until(pane, lambda: pane.status != "working", typist.REACT_SECONDS)
-            if pane.record.stopped and pane.status == "working":
+            if pane.record.cap_reason and pane.status == "working":
                 await _signal(pane, signal.SIGSTOP)
                 pane.record.frozen = True
                 self.workspace.save_soon(pane.record.project)
@@ -95,8 +95,8 @@ class Caps:
 
     def _start_counting(self, pane: Pane) -> None:
         record = pane.record
-        record.capped_from = record.turns - pane.in_turn, pane.worked
-        record.stopped, record.frozen, record.attended = "", False, time.time()
+        record.turns_from, record.worked_from = record.turns - pane.in_turn, pane.worked
+        record.cap_reason, record.frozen, record.attended = "", False, time.time()
         self._interrupted.discard(pane.id)
         self.workspace.save_soon(record.project)
 

@@ -2,9 +2,17 @@
 
 import re
 from collections.abc import Sequence
+from difflib import get_close_matches
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 WIRING = "{wiring}"
+_NAMES = ("prompt", "task", "briefing", "model", "thinking", "new", "resume", "pane", "cwd")
+
+
+def misspelt(template: Sequence[str | list[str]]) -> list[str]:
+    """Names in braces that are nearly ours. Others may well be the program's own."""
+    names = _PLACEHOLDER.findall(str(template))
+    return [n for n in names if n not in _NAMES and get_close_matches(n.lower(), _NAMES, 1, 0.75)]
 
 
 def fill(

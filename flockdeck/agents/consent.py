@@ -2,17 +2,15 @@
 
 import asyncio
 import re
-import time
 from functools import partial
 from typing import TYPE_CHECKING
 
 from flockdeck.agents.adapter import Change
 from flockdeck.client.errors import Failure
 from flockdeck.protocol.events import Event
-from flockdeck.protocol.layout import ProjectConsent
-from flockdeck.protocol.questions import Option, Question
+from flockdeck.protocol.layout import Consent, ProjectConsent
 from flockdeck.protocol.registry import Caller, handler
-from flockdeck.questions.queue import Deed, Queue, new_id, numbered
+from flockdeck.questions.queue import Deeds, Queue
 from flockdeck.workspace import reach
 from flockdeck.workspace.pane import Pane
 from flockdeck.workspace.records import Project
@@ -33,7 +31,8 @@ TEAM_COMMANDS = tuple(
 #: The same, as MCP tools.
 _TEAM_TOOL = re.compile(
     r"(mcp__flockdeck__|flockdeck_)"
-    r"((team|mail|task|baton|land|changes)_\w+|deck_notify|(check|conflict|worktree)_list"
+    r"((team|mail|task|baton)_\w+|land_(add|list|wait)|changes_show|deck_notify"
+    r"|(check|conflict|worktree)_list"
     r"|pane_(list|read|wait|prompt|explain|conversation))"
 )
 # Words that a shell passes on and does nothing else with.
@@ -89,45 +88,34 @@ class Consents:
         )
         if adapter.pre_approves and project.approves_commands is None:
             summary = f"Let agents in {project.name} work as a team without asking?"
-            deed = partial(self._on_answer, project)
-            self._ask(project.path, project, summary, _ASKED, list(_ANSWERS), deed)
-        if adapter.pre_approves:
+            deeds = {
+                label: partial(self._allow, project, *given) for label, given in _ANSWERS.items()
+            }
+            self._ask(project.path, project, summary, _ASKED, deeds)
+        if pane.record.agent in self.programs.catalog:
             setting = self.programs.setting(pane.record)
             declined = setting.folder / "declined"
             if (change := adapter.wanted_change(setting)) and not declined.exists():
-                deed = partial(self._make_change, pane, change)
-                self._ask(str(declined), project, change.summary, change.text, ["Yes", "No"], deed)
+                choices: Deeds = {
+                    "Yes": lambda _: self._make_change(pane, change),
+                    "No": lambda _: asyncio.to_thread(setting.write, "declined", ""),
+                }
+                self._ask(str(declined), project, change.summary, change.text, choices)
 
-    def _ask(
-        self, key: str, project: Project, summary: str, text: str, labels: list[str], deed: Deed
-    ) -> None:
+    def _ask(self, key: str, project: Project, summary: str, text: str, deeds: Deeds) -> None:
         if not self.queue.get(self._asked.get(key, "")):
-            question = Question(
-                id=new_id(),
-                kind="setup",
-                project=project.path,
-                pane=None,
-                name="flockdeck",
-                summary=summary,
-                text=text,
-                options=numbered(*labels),
-                since=time.time(),
-            )
-            self._asked[key] = question.id
-            self.queue.put(question, deed)
+            self._asked[key] = self.queue.ask(project.path, summary, text, deeds, kind="setup")
 
-    async def _on_answer(self, project: Project, option: Option, text: str) -> None:
-        project.approves_commands, project.extends_trust = _ANSWERS[option.label]
+    async def _allow(self, project: Project, commands: bool, worktrees: bool, words: str) -> None:
+        project.approves_commands, project.extends_trust = commands, worktrees
         await self.workspace.save(project)
 
-    async def _make_change(self, pane: Pane, change: Change, option: Option, text: str) -> None:
-        if option.label == "No":
-            await asyncio.to_thread(self.programs.setting(pane.record).write, "declined", "")
-        elif complaint := await self.programs.run(pane.record, change.arguments):
+    async def _make_change(self, pane: Pane, change: Change) -> None:
+        if complaint := await self.programs.run(pane.record, change.arguments):
             raise Failure("spawn_failed", f"the change was not made: {complaint}")
 
     @handler
-    async def consent(self, caller: Caller, request: ProjectConsent) -> dict[str, bool | None]:
+    async def consent(self, caller: Caller, request: ProjectConsent) -> Consent:
         project = reach.project_of(self.workspace, caller)
         if (request.commands, request.worktrees) != (None, None):
             now = project.approves_commands, project.extends_trust
@@ -140,5 +128,8 @@ class Consents:
         if request.landing is not None:
             project.lets_agents_land = request.landing
             await self.workspace.save(project)
-        given = {"commands": project.approves_commands, "worktrees": project.extends_trust}
-        return given | {"landing": project.lets_agents_land}
+        return Consent(
+            commands=project.approves_commands,
+            worktrees=project.extends_trust,
+            landing=project.lets_agents_land,
+        )

@@ -124,8 +124,8 @@ class Courier:
             return "no agent runs there now"
         if now < prompt.not_before:
             return "it waits for the usage limit to reset"
-        if pane.record.stopped:
-            return pane.record.stopped
+        if pane.record.cap_reason:
+            return pane.record.cap_reason
         # What was sent before the reset would spend the new allowance unasked.
         if verdict.limited and not prompt.past_limit and prompt.made < (verdict.until or math.inf):
             return "it is at its usage limit"

@@ -5,10 +5,11 @@ import os
 import shutil
 from fnmatch import fnmatchcase
 from functools import cache
+from graphlib import CycleError, TopologicalSorter
 from importlib.util import find_spec
 from pathlib import Path
 
-from flockdeck.agents import keys
+from flockdeck.agents import command, keys
 from flockdeck.client.errors import GET_EXTRAS, Failure
 from flockdeck.config.agent import Agent
 from flockdeck.config.files import bad_file, read_toml, validate
@@ -23,34 +24,47 @@ def load_catalog(settings: Settings, folder: Path, notes: list[str]) -> Catalog:
     shipped = {
         path.stem: validate(Agent, read_toml(path), path) for path in _CATALOG.glob("*.toml")
     }
-    shipped = {
-        name: laid_over(shipped.get(own.extends or "", own), own, id=name)
-        for name, own in shipped.items()
-    }
+    shipped = _extended(shipped, {}, _CATALOG)
     # Those that we know best come first, as the first that is installed is the default.
     order = sorted(
         shipped,
         key=lambda n: (not shipped[n].tested, not shipped[n].vendor, not takes_task(shipped[n]), n),
     )
     order.sort(key=lambda n: (bool(shipped[n].wire), bool(shipped[n].acp)))
-    catalog = {name: shipped[name] for name in order}
+    catalog = _extended(settings.agents, {n: shipped[n] for n in order}, folder / "config.toml")
+    adapters = {None, *(agent.adapter for agent in shipped.values())}
     for name, own in settings.agents.items():
+        if fault := _fault(name, catalog[name], adapters):
+            raise bad_file(folder / "config.toml", f"agents.{name}.{fault}")
+        for word in command.misspelt([*own.command, *own.args]):
+            notes.append(f"agents.{name}: {{{word}}} is no placeholder, and is passed as it is")
+    chosen = {"defaults": settings.defaults.agent}
+    for key, wanted in (
+        chosen | {f"roles.{n}": r.agent for n, r in settings.roles.items()}
+    ).items():
+        if wanted and wanted not in catalog:
+            notes.append(f"{key}.agent: there is no agent {wanted!r}")
+    return catalog
+
+
+def _extended(entries: Catalog, known: Catalog, path: Path) -> Catalog:
+    """Each laid over the one that it extends, or else over the known one of its name."""
+    catalog = dict(known)
+    needs = {n: {own.extends or n} & entries.keys() - {n} for n, own in entries.items()}
+    try:
+        order = list(TopologicalSorter(needs).static_order())
+    except CycleError as error:
+        raise bad_file(path, f"agents.{error.args[1][0]}.extends: it goes in a circle") from None
+    for name in order:
+        own = entries[name]
+        if own.extends and own.extends not in catalog:
+            raise bad_file(path, f"agents.{name}.extends: choose from {', '.join(catalog)}")
         base = catalog.get(own.extends or name, Agent())
         if base.wire and own.command and not own.extends:
             base = Agent()  # the user's own program, which only shares the name
         shown = own.name or (name if own.extends else base.name or name)
-        agent = laid_over(base, own, id=name, name=shown)
-        if fault := _fault(name, agent, catalog):
-            raise bad_file(folder / "config.toml", f"agents.{name}.{fault}")
-        catalog[name] = agent
-    if settings.defaults.agent and settings.defaults.agent not in catalog:
-        notes.append(f"defaults.agent: there is no agent {settings.defaults.agent!r}")
+        catalog[name] = own.laid_over(base, id=name, name=shown)
     return catalog
-
-
-def laid_over(base: Agent, own: Agent, **more: str) -> Agent:
-    changes = {field: getattr(own, field) for field in own.model_fields_set}
-    return base.model_copy(update=changes | more)
 
 
 @cache
@@ -58,13 +72,18 @@ def has_chat() -> bool:
     return all(map(find_spec, ("acp", "prompt_toolkit", "pydantic_ai")))
 
 
-def _fault(name: str, agent: Agent, catalog: Catalog) -> str:
-    if agent.extends and agent.extends not in catalog:
-        return f"extends: choose from {', '.join(catalog)}"
+def _fault(name: str, agent: Agent, adapters: set[str | None]) -> str:
     if not (agent.command and isinstance(agent.command[0], str)):
         return f'command: give the program first, as in ["{name}", "{{prompt}}"]'
-    if agent.adapter not in (None, *(other.adapter for other in catalog.values())):
+    if agent.adapter not in adapters:
         return f"adapter: there is none named {agent.adapter!r}"
+    if agent.interrupt != Agent().interrupt:
+        from flockdeck.terminal.keys import Key  # the emulator comes with it, which takes time
+
+        try:
+            list(map(Key.parse, agent.interrupt))
+        except ValueError as error:
+            return f"interrupt: {error}"
     return ""
 
 
@@ -102,7 +121,8 @@ def check_model(agent: Agent, model: str) -> None:
     known = not agent.models or any(fnmatchcase(model, pattern) for pattern in agent.models)
     if not known or model.startswith("-"):
         choices = ", ".join(named_models(agent))
-        raise Failure("not_found", f"{agent.name} has no model {model!r}; choose from {choices}")
+        advice = f"; choose from {choices}" * bool(choices)
+        raise Failure("not_found", f"{agent.name} has no model {model!r}{advice}")
 
 
 def check_thinking(agent: Agent, level: str) -> None:
@@ -111,7 +131,7 @@ def check_thinking(agent: Agent, level: str) -> None:
     if level not in agent.thinking:
         choices = ", ".join(agent.thinking)
         raise Failure(
-            "usage", f"{agent.name} has no thinking level {level!r}; choose from {choices}"
+            "not_found", f"{agent.name} has no thinking level {level!r}; choose from {choices}"
         )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 REFUSAL = "This is your manager's memory. Report what you have found, and let it decide."
 
-_READERS = re.compile(r"(?i)read.*|grep.*|glob|list.*|ls")
+_READERS = re.compile(r"(?i)read.*|grep.*|glob|search|list.*|ls")
 _PATHS = ("file_path", "filePath", "notebook_path", "path")
 _COMMANDS = ("command", "cmd", "patchText")
 

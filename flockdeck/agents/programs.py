@@ -20,7 +20,7 @@ from flockdeck.workspace import processes
 from flockdeck.workspace.environment import Environment
 from flockdeck.workspace.launcher import SETUP, Launch
 from flockdeck.workspace.pane import Pane
-from flockdeck.workspace.records import PaneRecord, Project, Prompt, Run
+from flockdeck.workspace.records import Lifetime, PaneRecord, Project, Prompt
 from flockdeck.workspace.verdict import Verdict
 
 MAX_TASK = 4000  # characters of it that are kept, for briefings and batons
@@ -28,8 +28,8 @@ TASK_SECONDS = 10.0  # an agent may show its empty prompt this long before it ta
 
 
 class Programs:
-    def __init__(self, config: Config, environment: Environment, run: Run) -> None:
-        self._config, self.environment, self._run = config, environment, run
+    def __init__(self, config: Config, environment: Environment, lifetime: Lifetime) -> None:
+        self._config, self.environment, self._lifetime = config, environment, lifetime
         #: The team's layer gives the words.
         self.brief: Callable[[PaneRecord], str] = lambda _: ""
         self.projects: Mapping[str, Project] = {}
@@ -54,7 +54,7 @@ class Programs:
     def default_agent(self) -> str:
         """`-agent`'s, the config's, or the first that is installed."""
         installed = (name for name, agent in self.catalog.items() if self.is_installed(agent))
-        chosen = self._run.agent or self._config.settings.defaults.agent
+        chosen = self._lifetime.agent or self._config.settings.defaults.agent
         return chosen or next(installed, next(iter(self.catalog)))
 
     def usable(self, name: str) -> Agent:
@@ -111,7 +111,8 @@ class Programs:
         )
         if prompt and not entries.takes_task(agent):
             typed = as_lines(context + prompt)
-            record.prompts = [Prompt(text=typed, by=record.parent, is_task=True)]
+            others = (held for held in record.prompts if not held.is_task)
+            record.prompts = [Prompt(text=typed, by=record.parent, is_task=True), *others]
         values = {
             "prompt": prompt,
             "task": prompt and context + prompt,
@@ -174,7 +175,7 @@ class Programs:
             words = processes.arguments(pane.pid or 0)
             if not words or SETUP in words[:4]:  # one that is ending has none
                 return Verdict("starting", "setting up", "process", expires=1.0)
-            record.setting_up, record.owed, pane.started = False, "", now
+            record.setting_up, record.owed_prompt, pane.started = False, "", now
         name, job = record.agent, None
         if record.is_shell:
             leader, job = pane.foreground(), ""
@@ -191,8 +192,8 @@ class Programs:
                 turn_began=pane.turn_began,
             )
         )._replace(agent=name if agent else None)
-        if record.frozen or (record.stopped and verdict.status == "idle"):
-            return verdict._replace(status="blocked", reason=record.stopped, source="cap")
+        if record.frozen or (record.cap_reason and verdict.status == "idle"):
+            return verdict._replace(status="blocked", reason=record.cap_reason, source="cap")
         if verdict.status == "idle" and pane.task_due:
             pane.rested = pane.rested if pane.verdict.source == "task" else now
             if (left := pane.rested + pane.task_due - now) > 0:

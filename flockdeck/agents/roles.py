@@ -12,7 +12,6 @@ Roles = dict[str, Role]
 MANAGER = "manager"
 #: What is left to a pane whose work has been handed over. With no role it would have more rights.
 RETIRED = "retired"
-JUDGES = ("reviewer", "tester")
 
 _SHIPPED = Path(__file__).with_suffix(".toml")
 
@@ -20,13 +19,12 @@ _SHIPPED = Path(__file__).with_suffix(".toml")
 def load_roles(settings: Settings, folder: Path, notes: list[str]) -> Roles:
     roles = {name: validate(Role, table, _SHIPPED) for name, table in read_toml(_SHIPPED).items()}
     for name, own in settings.roles.items():
-        changes = {field: getattr(own, field) for field in own.model_fields_set}
         if (
             name not in roles
             and "spawns" not in settings.roles.get(MANAGER, Role()).model_fields_set
         ):
             roles[MANAGER].spawns.append(name)
-        roles[name] = roles.get(name, Role()).model_copy(update=changes)
+        roles[name] = own.laid_over(roles.get(name, Role()))
     for name, role in roles.items():
         unknown = (other for other in role.spawns if other not in roles)
         notes += [f"roles.{name}.spawns: there is no role {other!r}" for other in unknown]

@@ -89,6 +89,8 @@ class ApiMind:
         try:
             if name not in TOOLS:
                 raise ValueError(f"there is no such tool; there are: {', '.join(TOOLS)}")
+            if objection := await session.objection(name, given):
+                raise ValueError(objection)
             asked = (tool := TOOLS[name].model_validate(given)).question()
             if (
                 asked

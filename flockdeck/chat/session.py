@@ -63,6 +63,11 @@ class Session:
         self.log.add(Entry(kind="call", id=name, tool=tool, arguments=arguments))
         self.view.note(f"● {describe_call(tool, arguments)[:300]}", "cyan")
 
+    async def objection(self, tool: str, arguments: JsonValue) -> str:
+        """The deck's reason against a call, if it has one."""
+        reply = await self._hook("PreToolUse", tool_name=tool, tool_input=arguments)
+        return str(reply.get("permissionDecisionReason", ""))
+
     async def ask(
         self, tool: str, arguments: JsonValue, detail: str, labels: Sequence[str]
     ) -> int | None:

@@ -32,6 +32,7 @@ class AcpMind:
         self._agent: ClientSideConnection
         self._is_briefed = self._in_turn = False
         self._dialogs: set[asyncio.Task[int | None]] = set()
+        self._calls: dict[str, schema.ToolCallStart] = {}
 
     async def open(self, agent: ClientSideConnection) -> None:
         self._agent, log = agent, self._session.log
@@ -66,7 +67,7 @@ class AcpMind:
             advice = "; restart this pane" * isinstance(error, OSError)
             raise Failure("undelivered", f"{_said(error)}{advice}") from None
         finally:
-            self._in_turn = False
+            self._in_turn, self._calls = False, {}
         self._is_briefed = True
         if used := reply.usage:
             cached = used.cached_read_tokens or 0
@@ -81,6 +82,7 @@ class AcpMind:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
                 self._session.say(text)
             case schema.ToolCallStart():
+                self._calls[update.tool_call_id] = update
                 self._session.call(update.tool_call_id, update.title, update.raw_input)
             case schema.ToolCallProgress(status="completed" | "failed"):
                 self._session.result(update.tool_call_id, _told(update), update.status == "failed")
@@ -92,6 +94,12 @@ class AcpMind:
         options: list[schema.PermissionOption],
         **_: Any,
     ) -> schema.RequestPermissionResponse:
+        if begun := self._calls.get(tool_call.tool_call_id):  # the request may give only its id
+            known = ("title", "kind", "raw_input", "content")
+            lacking = {
+                name: getattr(begun, name) for name in known if getattr(tool_call, name) is None
+            }
+            tool_call = tool_call.model_copy(update=lacking)
         options = sorted(options, key=lambda option: option.kind != "allow_once")[:9]
         given = tool_call.raw_input or tool_call.title
         # Only under this name can the deck approve it, which has to be for just this once.

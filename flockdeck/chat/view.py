@@ -1,7 +1,6 @@
 """The chat on a terminal. It prints downwards, so that the terminal keeps its history."""
 
 import asyncio
-import base64
 import re
 import time
 from collections.abc import Callable, Coroutine, Iterable, Sequence
@@ -17,7 +16,7 @@ from rich.live import Live
 from rich.markdown import Markdown
 from rich.text import Text
 
-from flockdeck.client.text import as_lines, one_line, without_escapes
+from flockdeck.client.text import as_lines, one_line, status_report, without_escapes
 
 #: A digit that comes sooner after a dialog has opened, or after other typing, was not meant for it.
 DEAF_SECONDS, TYPING_SECONDS = 0.3, 1.5
@@ -57,10 +56,7 @@ class View:
         self._deaf_until = 0.0
 
     def report(self, state: str, message: str = "") -> None:
-        fields = f"state={state}:app=flockdeck" + ":kind=permission" * (state == "blocked")
-        if message:
-            fields += f":msg={base64.b64encode(one_line(message)[:300].encode()).decode()}"
-        self._console.file.write(f"\x1b]7501;{fields}\x1b\\")
+        self._console.file.write(status_report(state, message))
         self._console.file.flush()
 
     def note(self, text: str, style: str = "dim") -> None:

@@ -1,9 +1,9 @@
 """`flockdeck agents` and `flockdeck effort`, which need no deck."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
-from typer import Argument
+from typer import Argument, Option
 
 from flockdeck.agents import entries
 from flockdeck.agents.roles import load_roles
@@ -14,12 +14,16 @@ from flockdeck.client.errors import Failure, warn
 from flockdeck.client.paths import Paths
 from flockdeck.config.files import plain
 from flockdeck.config.live import Config
+from flockdeck.config.settings import Effort
 
 app = Commands()
 
 
 @app.add("agents")
-def agents(as_json: Json = False) -> None:
+def agents(
+    only_roles: Annotated[bool, Option("--roles", help="Only the roles.")] = False,
+    as_json: Json = False,
+) -> None:
     """List the agents and models that can be started, which are installed, and the roles."""
     config = Config(Path(Paths().config))
     catalog = config.follow(entries.load_catalog).value
@@ -40,7 +44,11 @@ def agents(as_json: Json = False) -> None:
         (name, " ".join(filter(None, (role.agent, role.model))) or None, role.description)
         for name, role in roles.items()
     ]
-    show(as_json, data, [*table(rows), "", *table([("ROLE", "AGENT", "JOB"), *jobs])])
+    of_roles = table([("ROLE", "AGENT", "JOB"), *jobs])
+    if only_roles:
+        show(as_json, [{"id": name} | role.model_dump() for name, role in roles.items()], of_roles)
+    else:
+        show(as_json, data, [*table(rows), "", *of_roles])
 
 
 @app.add("effort")
@@ -50,8 +58,8 @@ def effort(
 ) -> None:
     """Show or set how freely managers are told to spend on their helpers."""
     if level is not None:
-        if plain(level) not in ("max", "balance", "low"):
+        if plain(level) not in get_args(Effort):
             raise Failure("usage", "the effort is max, balance or low")
         change_setting("effort", plain(level))
     level = Config(Path(Paths().config)).settings.effort
-    show(as_json, level, [level])
+    show(as_json, {"effort": level}, [level])

@@ -100,7 +100,7 @@ def indented(text: str) -> list[str]:
 
 
 def show(as_json: bool, data: object, lines: Iterable[str] = ()) -> None:
-    for line in [json.dumps(to_jsonable_python(data))] if as_json else lines:
+    for line in [json.dumps(to_jsonable_python(data))] if as_json or Context.json else lines:
         print(line)
 
 
@@ -123,12 +123,12 @@ def confirm(question: str, given: str | None, wanted: str = "yes", flags: str = 
         raise Failure("forbidden", "nothing was changed")
 
 
-def check_is_user() -> None:
-    """For what is done without the deck, and that an agent may not do."""
+def check_is_user(*, needs_deck: bool = False) -> None:
+    """For what an agent may not do, and that is not the deck's to refuse."""
     from flockdeck.protocol.remote import MachineList
 
     try:
         call(MachineList())
     except Failure as failure:
-        if failure.code != "no_deck" or failure.details:
+        if needs_deck or failure.code != "no_deck" or failure.details:
             raise

@@ -12,7 +12,7 @@ from flockdeck.agents import entries
 from flockdeck.agents.transcript import SESSION
 from flockdeck.cli.config import settings_now
 from flockdeck.cli.syntax import Commands
-from flockdeck.client.errors import GET_EXTRAS, Failure
+from flockdeck.client.errors import GET_EXTRAS, Failure, warn
 from flockdeck.client.paths import Paths
 from flockdeck.client.text import as_lines
 from flockdeck.config.agent import Agent, Wire
@@ -55,12 +55,14 @@ def _choose(flags: dict[str, str | None]) -> Agent:
     }
     changes = Agent.model_validate({key: value for key, value in given.items() if value})
     # At another address it is not that agent, whose stored key then stays at home.
-    return entries.laid_over(base, changes, id=base.id if url in (None, base.base_url) else "")
+    return changes.laid_over(base, id=base.id if url in (None, base.base_url) else "")
 
 
 @app.add("chat")
 def chat(
-    words: Annotated[list[str] | None, Argument(metavar="PROMPT")] = None,
+    words: Annotated[
+        list[str] | None, Argument(metavar="[PROMPT...]", help="Its first turn.")
+    ] = None,
     name: Annotated[
         str | None, _option("agent", "ID", "By default, the first that is set up.")
     ] = None,
@@ -72,6 +74,9 @@ def chat(
 ) -> None:
     """Talk to a model's API, or to an ACP agent, with no other program between."""
     need_extra()
+    for old in ("WIRE", "BASE_URL", "KEY_ENV", "AGENT", "MODEL"):
+        if f"PERCH_{old}" in os.environ and f"FLOCKDECK_{old}" not in os.environ:
+            warn(f"PERCH_{old} is an old name; set FLOCKDECK_{old} instead")
     from flockdeck.chat import main
     from flockdeck.chat.log import Log
 

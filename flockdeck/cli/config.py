@@ -13,7 +13,7 @@ from flockdeck.cli.calls import Json, agent_names, call, show
 from flockdeck.cli.syntax import Commands
 from flockdeck.client.errors import Failure, warn
 from flockdeck.client.paths import Paths
-from flockdeck.config.files import named_files, plain
+from flockdeck.config.files import named_files, respelt_key
 from flockdeck.config.live import Config
 from flockdeck.config.settings import Settings, flatten, write_settings
 from flockdeck.config.theme import load_theme
@@ -71,7 +71,7 @@ def list_settings(as_json: Json = False) -> None:
 def get(key: Key, as_json: Json = False) -> None:
     """Print one setting."""
     value: Any = _values()
-    for part in plain(key).split("."):
+    for part in respelt_key(Settings, key).split("."):
         if not isinstance(value, dict) or part not in value:
             raise Failure("not_found", f"there is no setting {key!r}; see `flockdeck config list`")
         value = value[part]
@@ -101,8 +101,8 @@ def unset(key: Key, as_json: Json = False) -> None:
 
 
 def _change(key: str, value: Any, as_json: bool) -> None:
-    change_setting(key.strip(), value)
-    show(as_json, {"key": key.strip(), "value": value})
+    change_setting(key, value)
+    show(as_json, {"key": respelt_key(Settings, key), "value": value})
 
 
 def change_setting(key: str, value: Any) -> None:
@@ -136,4 +136,4 @@ def check(as_json: Json = False) -> None:
 def path(as_json: Json = False) -> None:
     """Print the path of config.toml."""
     file = f"{Paths().config}/config.toml"
-    show(as_json, file, [file])
+    show(as_json, {"path": file}, [file])

@@ -1,6 +1,7 @@
 """Commands for the deck as a whole."""
 
 import json
+import os
 from typing import Annotated, Any, Literal
 
 import typer
@@ -13,6 +14,20 @@ from flockdeck.protocol.client import Client
 from flockdeck.protocol.deck import DeckEvents, DeckRestart, DeckStatus
 
 app = Commands()
+
+
+@app.add("demo")
+def demo(
+    pace: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0, max=60, help="Between the agents' steps.")
+    ] = 1.0,
+) -> None:
+    """Watch scripted agents work as a team, in a private deck. It needs no agent and no key."""
+    from flockdeck.demo.scene import play
+
+    if not (os.isatty(0) and os.isatty(1)):
+        raise Failure("usage", "the demo needs a terminal; use `ssh -t`")
+    raise typer.Exit(play(pace))
 
 
 @app.add("status")

@@ -3,6 +3,7 @@
 import asyncio
 import getpass
 import sys
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument
@@ -15,6 +16,7 @@ from flockdeck.cli.syntax import Commands
 from flockdeck.client.errors import Failure, warn
 from flockdeck.config.agent import Agent
 from flockdeck.config.files import plain
+from flockdeck.config.settings import Settings
 
 app = Commands(name="keys", help="Keep the keys and addresses of agents that talk to an API.")
 
@@ -96,5 +98,9 @@ def endpoint(
 ) -> None:
     """Show an agent's address, or point it at another."""
     if url:
-        change_setting(f"agents.{_agent(name).id}.base_url", None if url == "default" else url)
+        key = f"agents.{(agent := _agent(name)).id}.base_url"
+        change_setting(key, None if url == "default" else url)
+        vendors = entries.load_catalog(Settings(), Path(), []).get(agent.id, Agent()).base_url
+        if url == "default" and vendors not in ("", _agent(name).base_url):  # config.toml has one
+            change_setting(key, vendors)
     show(as_json, _describe(agent := _agent(name)), [agent.base_url or "none"])

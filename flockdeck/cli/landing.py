@@ -12,17 +12,25 @@ from flockdeck.cli.syntax import Commands
 from flockdeck.client.errors import Failure, warn
 from flockdeck.client.text import as_lines, one_line, without_escapes
 from flockdeck.protocol import changes as ops
+from flockdeck.protocol.operation import Model
 from flockdeck.protocol.worktrees import (
     UNDER_WAY,
-    Cleanup,
-    Land,
+    LandAdd,
     LandDrop,
     Landing,
     LandList,
     LandWait,
+    WorktreeCleanup,
 )
 
 app = Commands()
+
+
+class Shipped(Model):
+    sent_to: list[str] = []
+    commit: str | None = None
+    remote: str | None = None
+    pull_request: str | None = None
 
 
 @app.add("changes")
@@ -46,29 +54,26 @@ def changes(
     as_json: Json = False,
 ) -> None:
     """Show what a branch has changed, committed or not; or comment on it, commit it, push it."""
-    done: dict[str, object] = {}
     if (title or body) and not pr:
         raise Failure("usage", "--title and --body go with --pr")
+    done = Shipped()
     if comment:
         comments = list(map(_comment, comment))
-        done["sent to"] = call(
+        done.sent_to = call(
             ops.ChangesComment(pane=pane, branch=branch, comments=comments), request_id
         )
     if commit is not None:
-        done["committed"] = call(
-            ops.ChangesCommit(pane=pane, branch=branch, message=commit), request_id
-        )
+        done.commit = call(ops.ChangesCommit(pane=pane, branch=branch, message=commit), request_id)
     if pr:
-        done["request"] = call(
+        done.pull_request = call(
             ops.ChangesPropose(pane=pane, branch=branch, title=title, body=body), request_id
         )
     elif push:
-        done["pushed to"] = call(ops.ChangesPush(pane=pane, branch=branch))
-    if done:
-        lines = (f"{what} {', '.join(v) if isinstance(v, list) else v}" for what, v in done.items())
-        return show(
-            as_json, {what.replace(" ", "_"): v for what, v in done.items()}, map(one_line, lines)
-        )
+        done.remote = call(ops.ChangesPush(pane=pane, branch=branch), request_id)
+    if done.model_fields_set:
+        said = {"sent to": ", ".join(done.sent_to), "committed": done.commit}
+        said |= {"pushed to": done.remote, "pull request": done.pull_request}
+        return show(as_json, done, (one_line(f"{what} {v}") for what, v in said.items() if v))
     found = call(ops.ChangesShow(pane=pane, branch=branch, patches=diff))
     return show(as_json, found, _patches(found) if diff else _summary(found))
 
@@ -121,7 +126,7 @@ def land(
         found = [call(LandDrop(branch=name)) for name in branches] if branches else call(LandList())
         return show(as_json, found, [_said(one) for one in found] or ["Nothing has been queued."])
     found = []
-    for landing in call(Land(branches=branches, into=into), request_id):
+    for landing in call(LandAdd(branches=branches, into=into), request_id):
         if landing.edits_checks:
             warn(f"{landing.branch} edits the checks: {', '.join(landing.edits_checks)}")
         while wait and landing.state in UNDER_WAY:
@@ -150,7 +155,7 @@ def cleanup(
     apply: Annotated[bool, Option("--apply", help="Remove them.")] = False, as_json: Json = False
 ) -> None:
     """List the worktrees that can go and those that stay, each with the reason."""
-    found = call(Cleanup(apply=apply))
+    found = call(WorktreeCleanup(apply=apply))
     rows = [("removed" if one.removed else one.action, one.branch, one.reason) for one in found]
     lines = table(rows) or ["There are no worktrees."]
     if not apply and any(one.action == "remove" for one in found):

@@ -12,6 +12,7 @@ from typer import Option
 
 from flockdeck import __version__
 from flockdeck.cli.syntax import Commands, Context, Group
+from flockdeck.client.connection import working_folder
 from flockdeck.client.errors import Failure, report
 from flockdeck.client.paths import Paths
 from flockdeck.client.start import COMPLETE, Options, start
@@ -67,6 +68,7 @@ COMMANDS = {
     "projection": "projection",
     "doctor": "upkeep",
     "update": "upkeep",
+    "demo": "deck",
     "status": "deck",
     "events": "deck",
     "restart": "deck",
@@ -139,7 +141,12 @@ def root(
     if context.invoked_subcommand:
         if quit or given.keys() - {"folder"}:
             raise Failure("usage", "the flags that start or stop a deck take no command after them")
-        Context.project = (project or folder) and os.path.expanduser(project or folder or "")
+        if named := project or folder:
+            Context.project = os.path.join(working_folder() or "/", os.path.expanduser(named))
+    elif quit and solo:
+        raise Failure(
+            "usage", "to stop a solo deck, run -quit with the FLOCKDECK_HOME that it printed"
+        )
     elif quit:
         from flockdeck.client.instance import stop
 

@@ -19,13 +19,15 @@ from flockdeck.cli.calls import (
     pane_names,
     show,
     table,
+    written,
 )
 from flockdeck.cli.syntax import Commands
 from flockdeck.client.errors import Failure, warn
 from flockdeck.client.text import one_line
 from flockdeck.protocol import agents as ops
+from flockdeck.protocol.operation import MAX_ARGUMENT
 from flockdeck.protocol.questions import PaneAnswer
-from flockdeck.protocol.team import HandOver, PaneRecordTo
+from flockdeck.protocol.team import PaneRecordTo, TeamHandOver
 
 app = Commands()
 
@@ -46,7 +48,7 @@ def prompt(
 
     One that cannot take it now gets it once it can, and the exit status is 1.
     """
-    text = " ".join(words) if words else None
+    text = written(words, MAX_ARGUMENT) if words else None
     if cancel == (text is not None):
         raise Failure("usage", "give the prompt, or --cancel alone")
     if text is None:
@@ -106,7 +108,7 @@ def hand_over(
     as_json: Json = False,
 ) -> None:
     """Give a pane's work to a new agent, which may be another company's, and print its id."""
-    new = call(HandOver(pane=pane, agent=agent, model=model), request_id)
+    new = call(TeamHandOver(pane=pane, agent=agent, model=model), request_id)
     show(as_json, new, [new.pane])
 
 

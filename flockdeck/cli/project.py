@@ -64,4 +64,4 @@ def consent(
     """Show or change what this project's agents may do without asking."""
     given = call(ops.ProjectConsent(commands=commands, worktrees=worktrees, landing=landing))
     words = {True: "yes", False: "no", None: "not asked yet"}
-    show(as_json, given, table((name, words[answer]) for name, answer in given.items()))
+    show(as_json, given, table((name, words[answer]) for name, answer in given))

@@ -9,7 +9,7 @@ from typer import Option
 
 from flockdeck.cli.calls import Json, show, table
 from flockdeck.cli.syntax import Commands, Context
-from flockdeck.client.errors import Failure
+from flockdeck.client.errors import Failure, warn
 from flockdeck.client.text import as_lines
 from flockdeck.git.branch import root_of
 from flockdeck.upkeep import projection
@@ -48,20 +48,17 @@ def list_targets(scope: Where = "project", target: Targets = None, as_json: Json
 @app.add("diff")
 def diff(scope: Where = "project", target: Targets = None, as_json: Json = False) -> None:
     """Show what `emit` would change."""
-    patches = {
-        str(one.path): "\n".join(
-            difflib.unified_diff(
-                one.old.splitlines(),
-                one.new.splitlines(),
-                str(one.path),
-                str(one.path),
-                lineterm="",
-            )
-        )
+    found = [
+        {"target": one.target, "path": str(one.path), "patch": _patch(one)}
         for one in _plan(scope, target)
         if one.new != one.old
-    }
-    show(as_json, patches, map(as_lines, patches.values()))
+    ]
+    show(as_json, found, (as_lines(one["patch"]) for one in found))
+
+
+def _patch(one: Projection) -> str:
+    sides, name = (one.old.splitlines(), one.new.splitlines()), str(one.path)
+    return "\n".join(difflib.unified_diff(*sides, name, name, lineterm=""))
 
 
 @app.add("emit")
@@ -79,4 +76,5 @@ def emit(
     for one in found:
         if one.new != one.old:
             projection.write(one)
+            warn(f"wrote {one.path}")
     _tell(_plan(scope, target), as_json)

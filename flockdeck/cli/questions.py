@@ -17,13 +17,15 @@ from flockdeck.cli.calls import (
     indented,
     show,
     table,
+    written,
 )
 from flockdeck.cli.syntax import Commands
 from flockdeck.client.errors import Failure, warn
 from flockdeck.client.text import one_line
 from flockdeck.protocol import figures
 from flockdeck.protocol.agents import DeckUsage, PaneUsage
-from flockdeck.protocol.questions import Notify, Question, QuestionAnswer, QuestionList
+from flockdeck.protocol.operation import MAX_ARGUMENT
+from flockdeck.protocol.questions import DeckNotify, Question, QuestionAnswer, QuestionList
 from flockdeck.protocol.remote import MachineList
 
 app = Commands()
@@ -69,8 +71,8 @@ def notify(
     as_json: Json = False,
 ) -> None:
     """Send the user a notification."""
-    call(Notify(text=" ".join(text)), request_id)
-    show(as_json, {"text": " ".join(text)})
+    call(request := DeckNotify(text=written(text, MAX_ARGUMENT)), request_id)
+    show(as_json, request)
 
 
 @app.add("usage")

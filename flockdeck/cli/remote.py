@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from flockdeck.cli.calls import Json, call, confirm, show, table
+from flockdeck.cli.calls import Json, call, check_is_user, confirm, show, table
 from flockdeck.cli.config import change_setting, settings_now
 from flockdeck.cli.syntax import Commands
 from flockdeck.client.errors import Failure, warn
@@ -41,7 +41,7 @@ def bridge_parts(*names: str, wait: bool = False) -> dict[str, Part]:
 
 def _change(**given: Any) -> Remote:
     """All at once, so that the page is never up with half of them."""
-    call(ops.BridgeParts())  # it needs a deck, and the user
+    check_is_user()
     own = settings_now().remote.model_dump(exclude_unset=True, exclude_none=True)
     changed = own | {name: value for name, value in given.items() if value is not None}
     remote = Remote.model_validate(changed)
@@ -50,9 +50,16 @@ def _change(**given: Any) -> Remote:
 
 
 def _status(as_json: bool, wait: bool = False) -> dict[str, Part]:
-    remote, devices = settings_now().remote, call(ops.DeviceList())
-    parts = bridge_parts("phone", *["relay"] * bool(remote.relay), wait=wait) if remote.on else {}
-    connected = "phone" in parts and not any(part.is_fault for part in parts.values())
+    remote, parts = settings_now().remote, dict[str, Part]()
+    try:
+        devices: int | None = len(call(ops.DeviceList()))
+    except Failure as failure:
+        if failure.code != "no_deck" or failure.details:
+            raise
+        devices = None
+    if remote.on and devices is not None:
+        parts = bridge_parts("phone", *["relay"] * bool(remote.relay), wait=wait)
+    connected = "phone" in parts and not any(part.fault for part in parts.values())
     data = {
         "on": remote.on,
         "connected": connected,
@@ -62,7 +69,7 @@ def _status(as_json: bool, wait: bool = False) -> dict[str, Part]:
     more = {
         "name": remote.name or os.uname().nodename,
         "relay": remote.relay or None,
-        "devices": len(devices),
+        "devices": devices,
     }
     rows = [
         ("page", remote.address if remote.on else "off"),
@@ -77,7 +84,14 @@ def _status(as_json: bool, wait: bool = False) -> dict[str, Part]:
     show(
         as_json,
         data | more | {"parts": parts},
-        table([*rows, ("devices", f"{len(devices)} paired")]),
+        table(
+            [
+                *rows,
+                ("deck", "none is running")
+                if devices is None
+                else ("devices", f"{devices} paired"),
+            ]
+        ),
     )
     return parts
 
@@ -119,7 +133,7 @@ def enable(
         port=port,
         **files,
     )
-    if any(part.is_fault for part in _status(as_json, wait=True).values()):
+    if any(part.fault for part in _status(as_json, wait=True).values()):
         raise Exit(1)
 
 
@@ -205,7 +219,7 @@ def remove(
     as_json: Json = False,
 ) -> None:
     """Turn it off and forget its relay, name and address. Devices stay paired."""
-    call(ops.BridgeParts())
+    check_is_user()
     confirm("This turns the page off and forgets how it is served.", "yes" if yes else None)
     _forget_settings()
     show(as_json, {"on": False}, ["The page is off, and its settings are forgotten."])
@@ -224,7 +238,7 @@ def move(
     old = settings_now().remote.model_dump(exclude_unset=True, exclude_none=True)
     _change(on=True, relay=relay, url=url, name=name)
     part = bridge_parts("phone", "relay", wait=True).get("relay")
-    if not part or part.is_fault:
+    if not part or part.fault:
         change_setting("remote", old or None)
         raise Failure(
             "machine_unreachable",

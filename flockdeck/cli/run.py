@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from typer import Argument, Exit, Option
 
 from flockdeck.cli import run_records, starting
-from flockdeck.cli.calls import AgentName, Json, RequestId, Words, call, show, table
+from flockdeck.cli.calls import AgentName, Json, RequestId, Words, call, show, table, written
 from flockdeck.cli.run_records import RunId, described, warn_of_redactions
 from flockdeck.cli.syntax import Commands
 from flockdeck.client.durations import duration
@@ -16,6 +16,7 @@ from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
 from flockdeck.protocol import figures
 from flockdeck.protocol import runs as ops
+from flockdeck.protocol.operation import MAX_ARGUMENT
 from flockdeck.protocol.runs import RunDetails, RunInfo
 
 app = Commands(name="run", help="Start workflows, follow them and direct them.")
@@ -100,7 +101,7 @@ def wait(
             message = f"gave up waiting; {now.id} is {now.status}: {now.sentence}"
             raise Failure("timeout", message, {"status": now.status})
         left = min(max(0.0, deadline - time.monotonic()), 1e6) if deadline else None
-        last, now = now, call(ops.RunWatch(run=now.id, version=now.version, seconds=left))
+        last, now = now, call(ops.RunWatch(run=now.id, version=now.version, timeout=left))
     if until == "ready" and not now.ready:
         lack = "no gate has passed" if now.status == "complete" else now.sentence
         raise Failure(
@@ -186,11 +187,14 @@ def steer(
 ) -> None:
     """Say something to the agent whose step is under way."""
     sent = call(
-        ops.RunSteer(run=run, text=" ".join(text), to=to, attach=starting.paths(attach)), request_id
+        ops.RunSteer(
+            run=run, text=written(text, MAX_ARGUMENT), to=to, attach=starting.paths(attach)
+        ),
+        request_id,
     )
     warn_of_redactions(sent.redacted)
     show(as_json, sent, [one_line(": ".join(filter(None, (sent.name, sent.state, sent.reason))))])
-    raise Exit(int(sent.state == "failed"))
+    raise Exit(int(not sent.delivered))
 
 
 app.registered_commands += run_records.app.registered_commands

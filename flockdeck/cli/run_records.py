@@ -45,7 +45,7 @@ def described(run: RunDetails) -> Iterator[str]:
         "started by": run.started_by,
         "folder": run.cwd,
         "branch": run.branch,
-        "request": run.request,
+        "pull request": run.pull_request,
         "controls": ", ".join(run.controls),
         "problem": run.diagnostic,
     }

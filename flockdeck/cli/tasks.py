@@ -1,6 +1,5 @@
 """The task board: `task` and `dispatch`."""
 
-import time
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -11,6 +10,7 @@ from flockdeck.cli.syntax import Commands
 from flockdeck.client.errors import warn
 from flockdeck.client.text import one_line
 from flockdeck.protocol import tasks as ops
+from flockdeck.protocol.figures import clock
 from flockdeck.protocol.operation import Operation
 from flockdeck.protocol.tasks import MAX_BODY, MAX_NOTE, Details, Standing
 
@@ -72,14 +72,11 @@ def show_task(name: Id, as_json: Json = False) -> None:
 
 
 def _described(one: Details) -> Iterator[str]:
-    def when(at: float) -> str:
-        return time.strftime("%d %b %H:%M", time.localtime(at))
-
     _, _, owner, title = row(one)
     facts = {one.id: title, "state": one.state, "owner": owner, "role": one.owner_role}
     facts |= {"creator": one.creator_pane or one.origin or "the user (at the window)"}
     facts |= {"branch": one.branch, "baton": one.baton, "after": ", ".join(one.after)}
-    facts |= {"created": when(one.created), "changed": when(one.changed)}
+    facts |= {"created": clock(one.created), "changed": clock(one.changed)}
     facts |= {"you may move it to": ", ".join(one.moves)}
     yield from table((name, value) for name, value in facts.items() if value)
     if one.body:
@@ -88,7 +85,7 @@ def _described(one: Details) -> Iterator[str]:
         about = ", ".join(filter(None, (note.role, note.pane)))
         yield from (
             "",
-            one_line(f"note by {note.by}{f' ({about})' * bool(about)}, {when(note.time)}"),
+            one_line(f"note by {note.by}{f' ({about})' * bool(about)}, {clock(note.time)}"),
         )
         yield from indented(note.text)
 
@@ -131,28 +128,35 @@ def note(name: Id, text: Words, request_id: RequestId = None, as_json: Json = Fa
 
 @task.add("branch")
 def branch(
-    name: Id, branch: Annotated[str, Argument(metavar="BRANCH")], as_json: Json = False
+    name: Id,
+    branch: Annotated[str, Argument(metavar="BRANCH")],
+    request_id: RequestId = None,
+    as_json: Json = False,
 ) -> None:
     """Record the branch that its work is on."""
-    _change(ops.TaskSet(id=name, branch=branch), None, as_json)
+    _change(ops.TaskSet(id=name, branch=branch), request_id, as_json)
 
 
 @task.add("baton")
 def baton(
-    name: Id, baton: Annotated[str, Argument(metavar="BATON")], as_json: Json = False
+    name: Id,
+    baton: Annotated[str, Argument(metavar="BATON")],
+    request_id: RequestId = None,
+    as_json: Json = False,
 ) -> None:
     """Point it at a baton."""
-    _change(ops.TaskSet(id=name, baton=baton), None, as_json)
+    _change(ops.TaskSet(id=name, baton=baton), request_id, as_json)
 
 
 @task.add("after")
 def after(
     name: Id,
     others: Annotated[list[str] | None, Argument(metavar="[ID...]")] = None,
+    request_id: RequestId = None,
     as_json: Json = False,
 ) -> None:
     """Replace the tasks that it waits for. With none, it waits for nothing."""
-    _change(ops.TaskSet(id=name, after=others or []), None, as_json)
+    _change(ops.TaskSet(id=name, after=others or []), request_id, as_json)
 
 
 @task.add("prune")

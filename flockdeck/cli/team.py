@@ -8,11 +8,11 @@ from typer import Argument, Option
 from flockdeck.cli.calls import AgentName, Force, Json, RequestId, call, show, table
 from flockdeck.cli.syntax import Commands, Context
 from flockdeck.cli.tasks import row
-from flockdeck.client.errors import Failure
+from flockdeck.client.errors import GET_EXTRAS, Failure, warn
 from flockdeck.client.text import one_line
 from flockdeck.protocol.client import Client
 from flockdeck.protocol.tasks import TaskList
-from flockdeck.protocol.team import Close, KnowledgeSet, PeerName, Spawn, Team
+from flockdeck.protocol.team import ProjectKnowledge, TeamClose, TeamList, TeamPeerName, TeamSpawn
 
 MAX_LISTED = 20
 
@@ -45,7 +45,7 @@ def spawn(
 
     Flags come before the task, which is kept word for word.
     """
-    request = Spawn(
+    request = TeamSpawn(
         task=" ".join(task or ()),
         split=split,
         shell=shell,
@@ -61,6 +61,8 @@ def spawn(
         baton_send_elsewhere=baton_send_elsewhere,
     )
     pane = call(request, request_id)
+    if shell and task:
+        warn(f"a shell takes no task; type there with `flockdeck pane send {pane.pane} TEXT`")
     kind, job = "agent" if pane.agent else "shell", f" as {pane.role}" if pane.role else ""
     show(as_json, pane, [one_line(f"started {kind} {pane.pane}{job} in {pane.cwd}")])
 
@@ -68,7 +70,7 @@ def spawn(
 @app.add("team")
 def team(as_json: Json = False) -> None:
     """List the agents of this pane's project, with their tasks and unread mail."""
-    members = call(Team())
+    members = call(TeamList())
     rows = [
         (
             member.role or "no role",
@@ -101,7 +103,7 @@ def _unattended() -> list[str]:
 @app.add("peer-name")
 def peer_name(name: Annotated[str, Argument(metavar="NAME")], as_json: Json = False) -> None:
     """Say by what name other agents know this one."""
-    show(as_json, call(PeerName(name=name)), [f"this pane is known as {one_line(name)}"])
+    show(as_json, call(TeamPeerName(name=name)), [f"this pane is known as {one_line(name)}"])
 
 
 @app.add("knowledge")
@@ -112,7 +114,7 @@ def knowledge(
 ) -> None:
     """Show or set whether agents are pointed at the notes in .flockdeck/knowledge."""
     folder = os.path.expanduser(project or Context.project or ".")
-    found = call(KnowledgeSet(folder=folder, on=None if state == "status" else state == "on"))
+    found = call(ProjectKnowledge(folder=folder, on=None if state == "status" else state == "on"))
     said = f"the pointer is {'on' if found.on else 'off'} for {found.folder}: {found.reason}"
     show(as_json, found, [one_line(said)])
 
@@ -125,8 +127,7 @@ def mcp() -> None:
     try:
         from flockdeck.mcp.server import serve
     except ImportError:
-        message = "the MCP extra is not installed; in a clone, run `pipx install --force '.[mcp]'`"
-        raise Failure("not_installed", message) from None
+        raise Failure("not_installed", f"the MCP extra is not installed; {GET_EXTRAS}") from None
     asyncio.run(serve(Client(Context.project)))
 
 
@@ -142,7 +143,7 @@ def close(
     """Close a helper."""
     if finished == (pane is not None):
         raise Failure("usage", "name one pane, or give -finished alone")
-    result = call(Close(pane=pane, force=force))
+    result = call(TeamClose(pane=pane, force=force))
     lines = [f"closed {closed}" for closed in result.closed] or ["no finished panes to close"]
     if result.locked:
         lines.append(f"left {len(result.locked)} locked")

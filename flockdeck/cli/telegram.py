@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from typer import Argument, Option
 
-from flockdeck.cli.calls import Json, call, show, table
+from flockdeck.cli.calls import Json, call, check_is_user, show, table
 from flockdeck.cli.config import change_setting, settings_now
 from flockdeck.cli.remote import bridge_parts
 from flockdeck.cli.syntax import Commands, Context
@@ -62,7 +62,7 @@ def setup(
     as_json: Json = False,
 ) -> None:
     """Keep a bot's token, read from the terminal or standard input, and find its group."""
-    call(TopicList())
+    check_is_user(needs_deck=True)
     secret = os.environ.get("TELEGRAM_BOT_TOKEN") or (
         getpass.getpass("The bot's token: ") if sys.stdin.isatty() else sys.stdin.readline()
     )
@@ -84,6 +84,9 @@ def setup(
                     and (message.text or "").split()[1:] == word.split()[1:]
                 ):
                     await bot.get_updates(offset, timeout=0)
+                    if message.sender_chat and not user:  # all anonymous admins share one id
+                        advice = "turn off Remain Anonymous, or give --user"
+                        raise Failure("ambiguous", f"that was sent anonymously; {advice}")
                     return message.chat.id, user or [message.from_user.id]
         raise Failure("timeout", "that message did not come; try again, or give --chat and --user")
 

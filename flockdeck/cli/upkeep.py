@@ -39,7 +39,7 @@ def examine(
             [one_line(f"wrote {path}; turn it on with:"), command],
         )
     findings = list(doctor.examine(whole_config()))
-    if fixes := [one.mend for one in findings if fix and one.is_safe and one.mend]:
+    if fixes := [one.mend for one in findings if fix and one.safe and one.mend]:
         for mend in fixes:
             warn(f"running {mend}")
             program, *arguments = shlex.split(mend)

@@ -48,22 +48,22 @@ def verify(
             os.chdir(os.path.expanduser(cwd))
         except OSError as error:
             raise Failure("not_found", f"cannot enter {cwd}: {error.strerror}") from None
-    tree = call(ops.VerifyBegin(branch=branch))
-    if not Path.cwd().is_relative_to(tree.root):
+    here = call(ops.VerifyBegin(branch=branch))
+    if not Path.cwd().is_relative_to(here.path):
         if cwd or (command and not branch and not Context.project):
             raise Failure(
-                "usage", f"{Path.cwd()} is outside the checkout {tree.root}; run it in there"
+                "usage", f"{Path.cwd()} is outside the checkout {here.path}; run it in there"
             )
-        os.chdir(tree.folder)
+        os.chdir(here.folder)
     output = sys.stderr.buffer if as_json else sys.stdout.buffer
-    same = [n for n, words in tree.checks.items() if words == command and name in (None, n)]
-    if command and not (same and Path.cwd() == Path(tree.folder)):
-        record = _run_here(command, name, expect, tree, output)
+    same = [n for n, words in here.checks.items() if words == command and name in (None, n)]
+    if command and not (same and Path.cwd() == Path(here.folder)):
+        record = _run_here(command, name, expect, here, output)
         _tell(record)
         show(as_json, record)
         raise Exit(record.exit_code)
     records = []
-    names: list[str | None] = [*(same[:1] or ([name] if name else tree.checks))]
+    names: list[str | None] = [*(same[:1] or ([name] if name else here.checks))]
     for check in names or [None]:  # with none, the deck says why
         request = ops.CheckRun(branch=branch, name=check, expect=expect, id=ops.new_id())
         with following(Paths().log_of(request.id or ""), output):
@@ -81,7 +81,7 @@ def _tell(record: Verification) -> None:
 
 
 def _run_here(
-    command: list[str], name: str | None, expect: Expect, tree: ops.Tree, output: IO[bytes]
+    command: list[str], name: str | None, expect: Expect, here: ops.Unverified, output: IO[bytes]
 ) -> Verification:
     """In this process, so with no more rights than it has."""
     request = ops.VerifyEnd(
@@ -89,7 +89,7 @@ def _run_here(
         name=name or _name_for(command),
         command=command,
         expect=expect,
-        fingerprint=tree.fingerprint,
+        tree=here.tree,
         started=time.time(),
         exit_code=127,
     )
@@ -101,15 +101,17 @@ def _run_here(
         raise Failure("storage", f"cannot write the log {path}: {error.strerror}") from None
     with log:
         try:
-            pipe, env = subprocess.PIPE, tree.env | dict(os.environ)
-            with subprocess.Popen(command, stdout=pipe, stderr=pipe, env=env) as process:
-                _copy(process, output, log)
-            status = process.returncode
-            request.exit_code = 128 - status if status < 0 else status
-            if -status in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL, signal.SIGHUP):
-                request.fault = "it was interrupted"
-        except (FileNotFoundError, PermissionError) as error:
+            pipe, env = subprocess.PIPE, here.env | dict(os.environ)
+            process = subprocess.Popen(command, stdout=pipe, stderr=pipe, env=env)
+        except OSError as error:
             request.fault = f"cannot run {shlex.quote(command[0])}: {error.strerror}"
+            return call(request)
+        with process:
+            _copy(process, output, log)
+    status = process.returncode
+    request.exit_code = 128 - status if status < 0 else status
+    if -status in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL, signal.SIGHUP):
+        request.fault = "it was interrupted"
     return call(request)
 
 
@@ -190,7 +192,7 @@ def trust(
     revoke: Annotated[bool, Option("--revoke", help="Take it back.")] = False, as_json: Json = False
 ) -> None:
     """Accept this project's config and workflows as they are now."""
-    found = call(ops.Trust(revoke=revoke))
+    found = call(ops.ProjectTrust(revoke=revoke))
     for note in found.notes:
         warn(note)
     commands = {"set-up": found.setup} | {f"check {n}": c for n, c in found.checks.items()}

@@ -18,6 +18,7 @@ from flockdeck.client.paths import Paths
 from flockdeck.config.files import plain
 from flockdeck.config.live import Config
 from flockdeck.protocol.agents import PaneExplain
+from flockdeck.protocol.figures import clock
 from flockdeck.store import wakes
 
 app = Commands(name="wake", invoke_without_command=True)
@@ -41,11 +42,12 @@ def default(context: typer.Context, count: Count = 10, as_json: Json = False) ->
 def status(count: Count = 10, as_json: Json = False) -> None:
     """Show the switches and the last events."""
     config = _config()
-    wake, events = config.settings.wake, wakes.load()[::-1][:count][::-1]
+    wake, events = config.wake, wakes.load()[::-1][:count][::-1]
     if inherited_token(Paths()):  # an agent reads only its own project
         events = [e for e in events if e.project == os.environ.get("FLOCKDECK_PROJECT")]
     state = "on" if wake.on else "off"
-    state = f"off, preferences damaged: {config.problems[0]}" if config.is_damaged else state
+    if damage := config.wake_damage:
+        state = f"off, preferences damaged: {damage.message}"
     rows = [("wake", state), ("off for agents", ", ".join(wake.off_agents))]
     rows += [
         ("off for panes", ", ".join(wake.off_panes)),
@@ -53,14 +55,13 @@ def status(count: Count = 10, as_json: Json = False) -> None:
     ]
     log = [
         (
-            time.strftime("%d %b %X", time.localtime(event.time)),
+            clock(event.time),
             *(event.pane, event.agent, event.line),
             "" if event.entered else f"not entered: {event.reason}",
         )
         for event in events
     ]
-    data = wake.model_dump() | {"on": wake.on and not config.is_damaged}
-    data |= {"damaged": config.is_damaged, "events": events}
+    data = wake.model_dump() | {"damaged": bool(damage), "events": events}
     show(as_json, data, [*table(row for row in rows if row[1]), *table(log)])
 
 
@@ -102,10 +103,11 @@ def _switch(on: bool, agent: str | None, pane: str | None, as_json: bool) -> Non
     if agent and pane:
         raise Failure("usage", "give -agent or -pane, not both")
     if agent:
+        _check_readable()
         entries.lookup(_config().follow(entries.load_catalog).value, agent := plain(agent))
         _list("off_agents", agent, not on)
     elif pane:
-        if pane not in _config().settings.wake.off_panes:
+        if pane not in _config().wake.off_panes:
             pane = call(PaneExplain(pane=pane)).pane
         _list("off_panes", pane, not on)
     else:
@@ -115,17 +117,21 @@ def _switch(on: bool, agent: str | None, pane: str | None, as_json: bool) -> Non
     show(as_json, {"on": on, "agent": agent, "pane": pane}, [said])
 
 
+def _check_readable() -> None:
+    if damage := _config().wake_damage:
+        raise Failure("bad_config", f"{damage.message}; mend it, or run `flockdeck wake on`")
+
+
 def _list(key: str, name: str, listed: bool) -> None:
-    if (config := _config()).is_damaged:
-        raise Failure("bad_config", f"{config.problems[0]}; mend it, or run `flockdeck wake on`")
-    others = [other for other in getattr(config.settings.wake, key) if other != name]
+    _check_readable()
+    others = [other for other in getattr(_config().wake, key) if other != name]
     change_setting(f"wake.{key}", others + [name] * listed)
 
 
 def _set_aside_damage() -> None:
     """Only our own file, and never for an agent."""
-    config, path = _config(), Path(Paths().config, "settings.toml")
-    is_ours = config.is_damaged and config.errors[0].details.get("file") == str(path)
+    damage, path = _config().wake_damage, Path(Paths().config, "settings.toml")
+    is_ours = damage and damage.details.get("file") == str(path)
     if is_ours and not inherited_token(Paths()):
         aside = path.rename(f"{path}.damaged-{time.time_ns()}")
         warn(f"{path} was damaged; it is kept as {aside}, and no longer applies")

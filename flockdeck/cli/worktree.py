@@ -1,7 +1,6 @@
 """`flockdeck worktree ...`"""
 
 import os
-import time
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +13,7 @@ from flockdeck.client.errors import Failure, warn
 from flockdeck.client.text import one_line
 from flockdeck.git.branch import git_folder
 from flockdeck.protocol import worktrees as ops
+from flockdeck.protocol.figures import clock
 
 app = Commands(name="worktree", help="Make, list, remove and restore checkouts of branches.")
 
@@ -65,18 +65,19 @@ def remove(
 @app.add("restore")
 def restore(
     branch: Annotated[str | None, Argument(metavar="[BRANCH]", help="Or an id.")] = None,
+    request_id: RequestId = None,
     as_json: Json = False,
 ) -> None:
     """Bring a removed checkout back as it was, or list those that can be."""
     if branch is not None:
-        done = call(ops.WorktreeRestore(branch=branch))
+        done = call(ops.WorktreeRestore(branch=branch), request_id)
         return show(as_json, done, [one_line(done.path)])
     found = call(ops.WorktreeSaved())
     rows = [
         (
             one.id,
             one.branch,
-            time.strftime("%F %R", time.localtime(one.time)),
+            clock(one.time),
             Path(one.path).name,
             "holds work" * one.holds_work,
         )

@@ -29,6 +29,7 @@ Code = Literal[
     "undelivered",
     "conflict",
     "git",
+    "no_repository",
     "machine_unreachable",
     "untrusted",
     "unverified",

@@ -15,6 +15,10 @@ MAX_EVENT = 4_000_000
 _RESULT = b'{"result":'
 
 
+def _variable(name: str) -> str:
+    return os.environ.get(f"FLOCKDECK_{name}") or os.environ.get(f"PERCH_{name}", "")
+
+
 def main(adapter: str, verb: str = "hook") -> None:
     began = time.time()
     if verb == "hook":
@@ -23,11 +27,11 @@ def main(adapter: str, verb: str = "hook") -> None:
     event = sys.stdin.buffer.read()
     if len(event) > MAX_EVENT:
         return
-    folder, name = os.path.split(os.environ["FLOCKDECK_API"])
+    folder, name = os.path.split(_variable("API"))
     os.chdir(folder)  # the whole path may be too long for a socket
     deck = _socket.socket(_socket.AF_UNIX)
     deck.connect(name)
-    token, launch = os.environ.get("FLOCKDECK_TOKEN", ""), int(os.environ["FLOCKDECK_LAUNCH"])
+    token, launch = _variable("TOKEN"), int(os.environ["FLOCKDECK_LAUNCH"])
     head = f'{{"op":"agent.{verb}","token":"{token}","params":{{"adapter":"{adapter}",'
     head += f'"launch":{launch},"time":{began},"event":'
     deck.sendall(head.encode() + (event.replace(b"\n", b" ").strip() or b"{}") + b"}}\n")

@@ -1,6 +1,7 @@
 """Where things are kept: under FLOCKDECK_HOME if it is set, else in the XDG folders."""
 
 import os
+import sys
 
 from flockdeck.client.errors import Failure
 
@@ -13,7 +14,8 @@ class Paths:
         self.state = f"{self.home}/state" if self.home else _xdg("XDG_STATE_HOME", "~/.local/state")
         self.database = f"{self.state}/flockdeck.db"
         self.telegram_token = f"{self.state}/telegram-token"
-        self.host = os.uname().nodename.partition(".")[0]
+        # A Mac takes its name from the network that it is on.
+        self.host = "mac" if sys.platform == "darwin" else os.uname().nodename.partition(".")[0]
         # One folder a host, for a home that several share. XDG_RUNTIME_DIR would go at logout.
         self.run = f"{self.state}/{self.host}"
         self.socket = f"{self.run}/deck.sock"

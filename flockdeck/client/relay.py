@@ -72,8 +72,10 @@ def color_depth() -> int:
     return 8 if "256" in term else 4
 
 
-def attach(connect: Callable[[], Connection], project: str, away: str = "") -> int:
-    """`away` is what to say while another machine's link is down."""
+def attach(
+    connect: Callable[[], Connection], project: str, away: str = "", *, silent: bool = False
+) -> int:
+    """`away` is what to say while another machine's link is down. `silent` says no goodbye."""
     request: dict[str, Any] = {
         "project": project,
         "depth": color_depth(),
@@ -94,7 +96,7 @@ def attach(connect: Callable[[], Connection], project: str, away: str = "") -> i
         )
     except _Ended as ended:
         message, status = ended.args
-        if message:
+        if message and (status or not silent):
             with contextlib.suppress(OSError):
                 _write(f"{message}\n".encode())
         return int(status)
@@ -208,7 +210,9 @@ def _take(received: list[tuple[bytes, bytes]], request: dict[str, Any], unshown:
             _write(bytes(unshown))
             bye = json.loads(payload)
             if "machine" in bye:
-                raise Elsewhere(*bye["machine"], request.get("view", request)["project"])
+                raise Elsewhere(
+                    bye["machine"], bye["project"], request.get("view", request)["project"]
+                )
             raise _Ended(bye["message"], bye["status"])
 
 

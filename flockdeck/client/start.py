@@ -42,6 +42,7 @@ class Options:
             is_switch = name not in ("folder", "agent")
             value = text.strip().lower() in ("1", "true") if is_switch else text or None
             setattr(self, name, given.get(name, value))
+        self.detach &= "detach" in given or not given.get("no_window")
 
 
 def start(options: Options) -> int:
@@ -108,7 +109,7 @@ def _solo_paths() -> Paths:
         shared.make()
         os.makedirs(f"{shared.state}/solo", 0o700, exist_ok=True)
         home = tempfile.mkdtemp(prefix="", dir=f"{shared.state}/solo")
-        for name in ("config.toml", "settings.toml", "themes", "keymaps"):
+        for name in ("config.toml", "settings.toml", "themes", "keymaps", "workflows"):
             if os.path.exists(f"{shared.config}/{name}"):
                 os.symlink(f"{shared.config}/{name}", f"{home}/{name}")
     except OSError as error:

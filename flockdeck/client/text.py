@@ -32,3 +32,13 @@ def visible(text: str) -> str:
     """On one line, without escape sequences and with nothing that cannot be seen."""
     kept = (c for c in " ".join(_ESCAPE.sub("", text).split()) if c.isprintable())
     return " ".join("".join(kept).split())
+
+
+def status_report(state: str, message: str = "", kind: str = "permission") -> str:
+    """OSC 7501, by which a program tells its terminal what it is doing."""
+    import base64
+
+    fields = f"state={state}:app=flockdeck" + f":kind={kind}" * (state == "blocked")
+    if message:
+        fields += f":msg={base64.b64encode(one_line(message)[:300].encode()).decode()}"
+    return f"\x1b]7501;{fields}\x1b\\"

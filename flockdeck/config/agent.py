@@ -1,6 +1,7 @@
 """What a catalog file, or the config, says about an agent or a role."""
 
 import re
+import shlex
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
@@ -24,6 +25,10 @@ def _address(text: str) -> str:
     return text
 
 
+_AS_WORDS = BeforeValidator(lambda given: shlex.split(given) if isinstance(given, str) else given)
+#: A list of words, or a line that splits into them as in a shell.
+Command = Annotated[list[Argument], _AS_WORDS]
+Template = Annotated[list[Argument | list[Argument]], _AS_WORDS]
 Address = Annotated[str, AfterValidator(_address)]
 Wire = Literal["anthropic", "openai", "gemini"]
 Pattern = Annotated[re.Pattern[str], BeforeValidator(_compile)]
@@ -55,9 +60,9 @@ class Agent(Section):
     extends: Id | None = None
     name: str = ""
     #: A word with an empty placeholder is left out, and so is a list of words that holds one.
-    command: list[Argument | list[Argument]] = []
+    command: Template = []
     #: More words, put after the program.
-    args: list[Argument] = []
+    args: Command = []
     env: dict[Argument, Argument] = {}
     #: What `-model` and `--thinking` take. An entry may hold `*`.
     models: list[str] = []
@@ -86,7 +91,7 @@ class Agent(Section):
     key_env: list[Argument] = []
     default_model: Argument = ""
     #: Or else the command of an agent that speaks ACP.
-    acp: list[Argument | list[Argument]] = []
+    acp: Template = []
     #: The catalog fills it in.
     id: str = Field(default="", exclude=True)
 
@@ -102,5 +107,7 @@ class Role(Section):
     plain: bool = False
     #: It may answer its helpers' permission dialogs.
     approve: bool = False
+    #: It may pass work that is in review, or send it back.
+    judges: bool = False
     #: It starts in a worktree of its own, unless that is declined.
     worktree: bool = False

@@ -5,7 +5,7 @@ import tomllib
 import unicodedata
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeGuard, TypeVar, cast, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -15,6 +15,7 @@ from flockdeck.protocol.operation import explain
 MAX_FILE = 1 << 20
 
 S = TypeVar("S", bound="Section")
+T = TypeVar("T")
 
 
 class Section(BaseModel):
@@ -24,25 +25,59 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _however_spelt(cls, data: object) -> object:
-        """`Team-Panel` is `team_panel`."""
-        if not isinstance(data, dict):
-            return data
-        tidy: dict[str, Any] = {}
-        for key, value in data.items():
-            known = plain(key).replace("-", "_").replace(" ", "_")
-            tidy = overlay(tidy, {known if known in cls.model_fields else key: value})
-        return tidy
+        return respelt(cls, data)
 
-    def unknown_keys(self) -> list[str]:
-        found = list(self.model_extra or ())
-        for name in type(self).model_fields:
+    def unknown_keys(self) -> dict[str, str | None]:
+        """Each with the known one that is nearest, if any is near."""
+        fields = type(self).model_fields
+        found = {
+            k: next(iter(get_close_matches(k, fields, 1)), None) for k in self.model_extra or ()
+        }
+        for name in fields:
             value = getattr(self, name)
-            inner = value if isinstance(value, dict) else {"": value}
-            for key, section in inner.items():
+            inner = dict(enumerate(value)) if isinstance(value, list) else value
+            for key, section in (inner if isinstance(inner, dict) else {"": value}).items():
                 if isinstance(section, Section):
                     place = f"{name}.{key}".rstrip(".")
-                    found += [f"{place}.{unknown}" for unknown in section.unknown_keys()]
+                    found |= {f"{place}.{k}": near for k, near in section.unknown_keys().items()}
         return found
+
+    def laid_over(self, base: Self, **more: str) -> Self:
+        """The base, with the keys that this one gives."""
+        changes = {field: getattr(self, field) for field in self.model_fields_set}
+        return base.model_copy(update=changes | more)
+
+
+def _is_section(kind: object) -> TypeGuard[type[Section]]:
+    return isinstance(kind, type) and issubclass(kind, Section)
+
+
+def _member(kind: object, key: str) -> tuple[str, object]:
+    """A key of a table of that kind, as we spell it, and the kind of its value."""
+    if _is_section(kind) and (name := re.sub("[- ]", "_", plain(key))) in kind.model_fields:
+        return name, kind.model_fields[name].annotation
+    if get_origin(kind) is dict and _is_section(inner := get_args(kind)[1]):
+        return plain(key), inner
+    return key, None
+
+
+def respelt(kind: object, table: T) -> T:
+    """`Team-Panel` is `team_panel`."""
+    if not (kind and isinstance(table, dict)):
+        return table
+    tidy: dict[str, Any] = {}
+    for key, value in table.items():
+        name, inner = _member(kind, key)
+        tidy |= overlay({name: tidy.get(name)}, {name: respelt(inner, value)})
+    return cast(T, tidy)
+
+
+def respelt_key(kind: object, dotted: str) -> str:
+    names = []
+    for key in dotted.strip().split("."):
+        name, kind = _member(kind, key)
+        names.append(name)
+    return ".".join(names)
 
 
 def plain(name: str) -> str:
@@ -51,10 +86,13 @@ def plain(name: str) -> str:
 
 
 def note_unknown(section: Section, path: Path, notes: list[str]) -> None:
-    for key in section.unknown_keys():
-        near = get_close_matches(key.rpartition(".")[2], type(section).model_fields, 1)
-        hint = f"; did you mean `{near[0]}`?" if near else ""
-        notes.append(f"{path}: `{key}` is not known, and is ignored{hint}")
+    notes += [unknown_note(path, key, near) for key, near in section.unknown_keys().items()]
+
+
+def unknown_note(path: Path, key: str, near: str | None) -> str:
+    return f"{path}: `{key}` is not known, and is ignored" + f"; did you mean `{near}`?" * bool(
+        near
+    )
 
 
 def bad_file(path: Path, fault: str) -> Failure:

@@ -8,8 +8,8 @@ from typing import Any, Generic, TypeVar
 from pydantic import ValidationError
 
 from flockdeck.client.errors import Failure
-from flockdeck.config.files import read_toml
-from flockdeck.config.settings import Settings, load_settings, with_setting
+from flockdeck.config.files import read_toml, respelt, respelt_key
+from flockdeck.config.settings import Settings, Wake, load_settings, load_wake, with_setting
 
 T = TypeVar("T")
 
@@ -38,6 +38,7 @@ class Config:
         self._settings = Live(lambda _, folder, notes: load_settings(folder, notes), Settings())
         with contextlib.suppress(ValidationError):
             self._settings.value = Settings.model_validate_json(last_good)
+        self._wake = Live(lambda _, folder, notes: load_wake(folder), self.settings.wake)
         self._parts: list[Live[Any]] = [self._settings]
         self.reload()
 
@@ -46,9 +47,13 @@ class Config:
         return self._settings.value
 
     @property
-    def is_damaged(self) -> bool:
-        """The settings in force may not be those that the user last chose."""
-        return bool(self._settings.error)
+    def wake(self) -> Wake:
+        """Off while its switches cannot be read, as they may be what the user meant to change."""
+        return self._wake.value.model_copy(update={"on": False} if self.wake_damage else {})
+
+    @property
+    def wake_damage(self) -> Failure | None:
+        return self._wake.error
 
     @property
     def errors(self) -> list[Failure]:
@@ -68,7 +73,8 @@ class Config:
 
     def check(self, key: str, value: object) -> dict[str, Any]:
         """What settings.toml would hold with this change, if all would still load."""
-        chosen = with_setting(read_toml(self.folder / "settings.toml"), key, value)
+        key, old = respelt_key(Settings, key), read_toml(self.folder / "settings.toml")
+        chosen = with_setting(respelt(Settings, old), key, value)
         settings = load_settings(self.folder, [], chosen)
         unknown = [name for name in settings.unknown_keys() if f"{key}.".startswith(f"{name}.")]
         if unknown and value is not None:
@@ -82,5 +88,5 @@ class Config:
         return chosen
 
     def reload(self) -> None:
-        for part in self._parts:
+        for part in (*self._parts, self._wake):
             part.reload(self.settings, self.folder)

@@ -5,8 +5,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from flockdeck.config.agent import Command
 from flockdeck.config.files import Section, read_toml, validate
-from flockdeck.config.settings import Command, Seconds
+from flockdeck.config.settings import Seconds
 from flockdeck.protocol.operation import Argument, Name
 
 FILE = ".flockdeck/config.toml"

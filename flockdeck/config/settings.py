@@ -3,7 +3,6 @@
 The user writes the first. We write the second, and so never rewrite a file with their comments.
 """
 
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,8 +13,16 @@ from pydantic import BeforeValidator, Field
 from flockdeck.client.durations import duration
 from flockdeck.client.errors import Failure
 from flockdeck.client.paths import write_private
-from flockdeck.config.agent import Agent, Id, Role
-from flockdeck.config.files import Section, note_unknown, overlay, plain, read_toml, validate
+from flockdeck.config.agent import Agent, Command, Id, Role
+from flockdeck.config.files import (
+    Section,
+    overlay,
+    plain,
+    read_toml,
+    respelt,
+    unknown_note,
+    validate,
+)
 from flockdeck.config.remote import Herdr, Machine, Remote, Telegram
 from flockdeck.protocol.operation import Argument
 
@@ -31,12 +38,7 @@ def _plain(value: object) -> str:
     return plain(str(value))
 
 
-#: A list of words, or a line that splits into them as in a shell.
-Command = Annotated[
-    list[Argument], BeforeValidator(lambda v: shlex.split(v) if isinstance(v, str) else v)
-]
-
-
+Effort = Literal["max", "balance", "low"]
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(ge=0, lt=1e9)]
 
 
@@ -59,6 +61,9 @@ class Wake(Section):
     #: From a hook's notice to a reminder.
     reminder: Seconds = 300
 
+    def is_on(self, pane: str, agent: str | None) -> bool:
+        return self.on and pane not in self.off_panes and agent not in self.off_agents
+
 
 class Defaults(Section):
     agent: Id | None = None
@@ -67,7 +72,7 @@ class Defaults(Section):
 
 
 class Notifications(Section):
-    on: list[Literal["question", "finished"]] = ["question", "finished"]
+    events: list[Literal["question", "finished"]] = ["question", "finished"]
     bell: bool = True
     terminal: Literal["auto", "osc9", "osc99", "osc777", "none"] = "auto"
     command: Command = []
@@ -99,7 +104,7 @@ class Settings(Section):
     #: Whether a new window shows the Team panel.
     team_panel: bool = False
     resume_after_limit: bool = False
-    effort: Annotated[Literal["max", "balance", "low"], BeforeValidator(_plain)] = "balance"
+    effort: Annotated[Effort, BeforeValidator(_plain)] = "balance"
     #: Whether agents may ask for their helpers to be recorded.
     recording: bool = False
     wake: Wake = Wake()
@@ -119,17 +124,32 @@ class Settings(Section):
 def load_settings(folder: Path, notes: list[str], over: dict[str, Any] | None = None) -> Settings:
     """`over` stands in for settings.toml, to try a change before it is written."""
     written, chosen = folder / "config.toml", folder / "settings.toml"
-    under, over = read_toml(written), read_toml(chosen) if over is None else over
-    theirs, ours = validate(Settings, under, written), validate(Settings, over, chosen)
-    note_unknown(theirs, written, notes)
-    note_unknown(ours, chosen, notes)
-    values, overriding = (s.model_dump(mode="json", exclude_unset=True) for s in (theirs, ours))
-    before = dict(flatten(values))
-    for key, value in flatten(overriding):
-        if before.get(key, value) != value:
+    under = respelt(Settings, read_toml(written))
+    over = respelt(Settings, read_toml(chosen) if over is None else over)
+    try:
+        # Only together: either may lack a key that the other gives.
+        settings = validate(Settings, overlay(under, over), chosen)
+    except Failure:
+        validate(Settings, under, written)
+        raise
+    theirs, ours = dict(flatten(under)), dict(flatten(over))
+    for key, near in settings.unknown_keys().items():
+        is_ours = any(f"{name}.".startswith(f"{key}.") for name in ours)
+        notes.append(unknown_note(chosen if is_ours else written, key, near))
+    for key, value in ours.items():
+        if theirs.get(key, value) != value:
             undo = f"`flockdeck config unset {key}` undoes it"
-            notes.append(f"{written}: `{key}` is overridden, so not {before[key]!r}; {undo}")
-    return validate(Settings, overlay(values, overriding), chosen)
+            notes.append(f"{written}: `{key}` is overridden, so not {theirs[key]!r}; {undo}")
+    return settings
+
+
+def load_wake(folder: Path) -> Wake:
+    """By itself, so that a fault in another setting neither stops wakes nor turns them back on."""
+    own: dict[str, Any] = {}
+    for path in (folder / "config.toml", folder / "settings.toml"):
+        own = overlay(own, {"wake": respelt(Settings, read_toml(path)).get("wake", {})})
+        wake = validate(Settings, own, path).wake
+    return wake
 
 
 def flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -11,10 +11,15 @@ from flockdeck.client.paths import Paths
 from flockdeck.config.files import plain
 from flockdeck.config.remote import Machine
 
-#: For where the user's config says nothing. A dead link is given up within five seconds.
-_USUAL = {
+#: For where the user's config says nothing. A dead link is given up within five seconds; but both
+#: limits also hold while logging in, so one that may wait for the user gets a minute.
+_QUICK = {
     "serveraliveinterval 0": ("ServerAliveInterval=1", "ServerAliveCountMax=3"),
     "connecttimeout none": ("ConnectTimeout=4",),
+}
+_PATIENT = {
+    "serveraliveinterval 0": ("ServerAliveInterval=15", "ServerAliveCountMax=4"),
+    "connecttimeout none": ("ConnectTimeout=60",),
 }
 MAX_CONTROL_PATH = 85  # ssh adds to it, and the whole has to fit a socket's address
 
@@ -43,8 +48,8 @@ class Link:
             )
         except (OSError, subprocess.TimeoutExpired) as error:
             raise Failure("not_installed", f"cannot run ssh: {error}") from None
-        theirs = asked.stdout.decode(errors="replace").splitlines()
-        options = [one for unset, ours in _USUAL.items() if unset in theirs for one in ours]
+        self._theirs = theirs = asked.stdout.decode(errors="replace").splitlines()
+        options = []
         #: Otherwise the connection is the user's own, and stays as they have it.
         self.is_ours = not any(line.startswith("controlpath ") for line in theirs)
         if self.is_ours:
@@ -55,6 +60,8 @@ class Link:
     def command(self, *arguments: str, may_ask: bool = False, terminal: bool = False) -> list[str]:
         """Unless it `may_ask` for a password, it rides on an open connection or on keys."""
         flags = ["-t" if terminal else "-T", *["-oBatchMode=yes"] * (not may_ask)]
+        for unset, ours in (_PATIENT if may_ask else _QUICK).items():
+            flags += [f"-o{option}" for option in ours if unset in self._theirs]
         return [
             *self.ssh,
             *flags,

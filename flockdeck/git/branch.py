@@ -1,10 +1,12 @@
-"""The branch that a folder is on, read from git's files: no process, and none of git's locks."""
+"""The branch that a folder is on, read from git's files, since a process would be slow."""
 
 import os
+from functools import lru_cache
 from pathlib import Path
 
 from flockdeck.client.setup import marker_in
 from flockdeck.client.text import one_line
+from flockdeck.git.command import Git
 
 
 def git_folder(folder: str) -> Path:
@@ -51,12 +53,22 @@ def root_of(folder: str) -> str:
 def branch_of(folder: str, *, named: bool = False) -> str | None:
     """If none is checked out, the commit's short id, unless it has to be `named`."""
     try:
-        head = _first_line(git_folder(folder) / "HEAD")
+        head = _first_line((git := git_folder(folder)) / "HEAD")
+        if head == "ref: refs/heads/.invalid":
+            head = _head_in_tables(git, (git / "reftable/tables.list").read_bytes())
     except (OSError, StopIteration, ValueError):
         return None
     if head.startswith("ref:"):
         return one_line(head.removeprefix("ref: refs/heads/"))
     return None if named else one_line(head[:7])
+
+
+@lru_cache(maxsize=256)
+def _head_in_tables(folder: Path, tables: bytes) -> str:
+    """Only git reads a reftable. It takes milliseconds, and only when the tables have changed."""
+    git = Git(str(folder), os.environ).given(GIT_DIR=str(folder))
+    name = git.ask("symbolic-ref", "--quiet", "HEAD")
+    return f"ref: {name}" if name else git.commit_of("HEAD")
 
 
 def _first_line(path: Path) -> str:

@@ -10,6 +10,9 @@ from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
 
 PATIENCE_SECONDS = 600
+MIN_VERSION, _WITH_NEW_FLAGS = "2.38", ("worktree", "merge-tree")
+#: Whatever `.gitmodules` says, a submodule that has moved is a change.
+DIFF_TREE = ("diff-tree", "-r", "--ignore-submodules=none")
 
 
 class Git:
@@ -67,6 +70,8 @@ class Git:
         except subprocess.TimeoutExpired:
             raise Failure("git", f"git {name} did not end in time") from None
         if done.returncode not in statuses:
+            if done.returncode == 129 and name in _WITH_NEW_FLAGS:  # it does not know one
+                raise Failure("git", f"`git {name}` needs git {MIN_VERSION} or later; upgrade git")
             raise Failure("git", f"git {name} failed: {one_line(said.decode(errors='replace'))}")
         return not done.returncode, os.fsdecode(done.stdout).removesuffix("\n")
 

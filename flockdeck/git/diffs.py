@@ -2,7 +2,7 @@
 
 import re
 
-from flockdeck.git.command import Git, readable
+from flockdeck.git.command import DIFF_TREE, Git, readable
 from flockdeck.git.snapshots import Snapshot
 from flockdeck.protocol.changes import ChangedFile, FileState
 
@@ -20,7 +20,7 @@ def base_of(git: Git, work: Snapshot, target: str | None) -> str:
 
 def changed_files(git: Git, base: str, work: Snapshot, *, patches: bool) -> list[ChangedFile]:
     """`git` has to see the snapshot."""
-    compare = ("diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv", base, work.tree)
+    compare = (*DIFF_TREE, "-M", "--no-ext-diff", "--no-textconv", base, work.tree)
     states, counts = (
         iter(git.fields(*compare, "-z", f"--{w}")) for w in ("name-status", "numstat")
     )

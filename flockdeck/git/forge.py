@@ -45,7 +45,9 @@ def open_request(git: Git, branch: str, target: str, title: str, body: str) -> s
     """Push it and ask for it to be merged. Returns the request's address."""
     tool = _tool(git)
     push(git, branch)
-    title = title or git.run("log", "-1", "--format=%s", f"refs/heads/{branch}", "--")
+    title = title or git.run(
+        "log", "-1", "--no-show-signature", "--format=%s", f"refs/heads/{branch}", "--"
+    )
     command = {
         "gh": ["pr", "create", f"--head={branch}", f"--base={target}", f"--body={body}"],
         "glab": [

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from flockdeck.client.errors import Failure
-from flockdeck.git.command import Git
+from flockdeck.git.command import DIFF_TREE, MIN_VERSION, Git
 from flockdeck.git.repository import Repository
 from flockdeck.git.snapshots import Snapshot, seeing
 
@@ -20,8 +20,8 @@ def merge(git: Git, ours: str, theirs: str) -> Merge:
     try:
         is_clean, output = git.attempt("merge-tree", *flags, ours, theirs)
     except Failure as failure:
-        if "usage:" in failure.message or "unknown rev --write-tree" in failure.message:
-            raise Failure("git", "this needs git 2.38 or later; upgrade git") from None
+        if "unknown rev --write-tree" in failure.message:
+            raise Failure("git", f"this needs git {MIN_VERSION} or later; upgrade git") from None
         raise
     tree, *paths = output.split("\0")
     return Merge(is_clean, tree, list(filter(None, paths)))
@@ -38,7 +38,7 @@ def distance(git: Git, commit: str, other: str) -> tuple[int, int]:
 
 
 def between(git: Git, old: str, new: str) -> list[str]:
-    return git.fields("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new)
+    return git.fields(*DIFF_TREE, "-z", "--name-only", "--no-renames", old, new)
 
 
 def make_commit(git: Git, tree: str, message: str, *parents: str) -> str:

@@ -70,7 +70,11 @@ class Checkout(NamedTuple):
     @property
     def unfinished(self) -> str | None:
         folder = git_folder(self.root)
-        return next((what for file, what in _UNFINISHED.items() if (folder / file).exists()), None)
+        git = Git(self.root, os.environ) if (folder / "reftable").is_dir() else None
+        for name, what in _UNFINISHED.items():
+            if (folder / name).exists() or (git and name.endswith("_HEAD") and git.commit_of(name)):
+                return what
+        return None
 
     def was_on(self, branch: str) -> bool:
         """Before the rebase or the bisect that has detached it."""
@@ -86,11 +90,11 @@ class Repository:
         """`git` stands in the project's folder."""
         places = ("--git-common-dir", "--git-dir", "--show-toplevel", "--show-prefix")
         try:
-            found = git.run("rev-parse", "--path-format=absolute", *places)
+            found = git.given(LC_ALL="C").run("rev-parse", "--path-format=absolute", *places)
         except Failure as failure:
             if "not a git repository" in failure.message:
                 message = f"{git.folder} is not in a git repository; `git init` makes it one"
-                raise Failure("git", message) from None
+                raise Failure("no_repository", message) from None
             raise
         self.common, own, top, self.prefix = found.split("\n")
         self.git = git.at(top)

@@ -93,8 +93,10 @@ class Explanation(PaneInfo):
 
 
 class PaneExplain(Operation[Explanation]):
+    """The evidence behind a pane's status."""
+
     op = "pane.explain"
-    open_to_agents = True
+    open_to_agents = repeatable = True
     pane: str
 
 
@@ -107,7 +109,7 @@ class PaneConversation(Operation[list[Message]]):
     """What the agent has stored of its conversation."""
 
     op = "pane.conversation"
-    open_to_agents = True
+    open_to_agents = repeatable = True
     pane: str
 
 
@@ -145,8 +147,10 @@ class PaneUsage(Usage):
 
 
 class DeckUsage(Operation[list[PaneUsage]]):
+    """Each pane's tokens, cost and limits, and its processes' load."""
+
     op = "deck.usage"
-    open_to_agents = True
+    open_to_agents = repeatable = True
 
 
 class _FromAgent(Model):

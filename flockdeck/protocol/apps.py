@@ -4,26 +4,29 @@ from typing import Literal
 
 from flockdeck.protocol.operation import Model, Operation
 
+AppState = Literal["running", "restarting", "stopped", "crashed"]
+
 
 class AppInfo(Model):
     name: str
     description: str
     url: str | None
-    state: Literal["running", "stopped", "crashed"]
+    state: AppState
     reason: str
     pid: int | None
     log: str
 
 
 class AppList(Operation[list[AppInfo]]):
-    op = "helper.list"
+    op = "app.list"
+    repeatable = True
 
 
 class AppStart(Operation[AppInfo]):
-    op = "helper.start"
+    op = "app.start"
     name: str
 
 
 class AppStop(Operation[AppInfo]):
-    op = "helper.stop"
+    op = "app.stop"
     name: str

@@ -27,7 +27,7 @@ class Verification(Model):
     name: str
     command: list[str]
     #: It is one of the project's checks, and the deck ran it. Nothing else is proof.
-    is_check: bool
+    required: bool
     expect: Expect
     result: Outcome
     reason: str
@@ -66,9 +66,9 @@ class Check(Model):
     edits_checks: list[str] = []
 
 
-class Tree(Model):
-    fingerprint: str | None
-    root: str
+class Unverified(Model):
+    tree: str | None
+    path: str
     #: The project's checks, the folder that they run in, and the checkout's variables.
     checks: dict[str, list[str]]
     folder: str
@@ -102,7 +102,7 @@ class CheckRun(OnBranch[list[Ran]]):
     id: VerificationId | None = Field(default=None, description="Leave it out.")
 
 
-class VerifyBegin(OnBranch[Tree]):
+class VerifyBegin(OnBranch[Unverified]):
     op = "verify.begin"
     open_to_agents = repeatable = True
     is_tool = False
@@ -118,13 +118,13 @@ class VerifyEnd(OnBranch[Verification]):
     name: Name
     command: list[Argument] = Field(min_length=1)
     expect: Expect = "pass"
-    fingerprint: str | None = Field(max_length=64)
+    tree: str | None = Field(max_length=64)
     started: float
     exit_code: int
     #: Why it did not run to its end.
     fault: Argument = ""
 
 
-class Trust(Operation[Trusted]):
+class ProjectTrust(Operation[Trusted]):
     op = "project.trust"
     revoke: bool = False

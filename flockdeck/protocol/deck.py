@@ -46,6 +46,8 @@ class View(Model):
 
 
 class DeckStatus(Operation[DeckInfo]):
+    """The deck at a glance."""
+
     op = "deck.status"
     open_to_agents = True
 

@@ -60,6 +60,11 @@ class Event(Model):
     task: str | None = None
     run: str | None = None
     branch: str | None = None
+    check: str | None = None
+    machine: str | None = None
+    #: That of the task, run, landing, check or machine; and whether a task's is new.
+    state: str | None = None
+    moved: bool | None = None
     title: str | None = None
     text: str | None = None
     #: The pane whose command led to this.

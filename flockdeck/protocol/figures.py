@@ -32,6 +32,6 @@ def allowances(usage: Usage) -> str | None:
 
 
 def clock(when: float) -> str:
-    """With the day, unless it is within the next twenty hours."""
-    soon = when - time.time() < 20 * 3600
+    """With the day, unless it is within twenty hours of now."""
+    soon = abs(when - time.time()) < 20 * 3600
     return time.strftime("%H:%M" if soon else "%a %d %b %H:%M", time.localtime(when))

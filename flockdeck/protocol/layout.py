@@ -31,8 +31,10 @@ class ProjectInfo(Model):
 
 
 class ProjectList(Operation[list[ProjectInfo]]):
+    """List the open projects."""
+
     op = "project.list"
-    open_to_agents = True
+    open_to_agents = repeatable = True
 
 
 class ProjectAdd(Operation[ProjectInfo]):
@@ -51,7 +53,14 @@ class ProjectRemove(Operation[ProjectInfo]):
     force: bool = False
 
 
-class ProjectConsent(Operation[dict[str, bool | None]]):
+class Consent(Model):
+    #: None until the user has answered.
+    commands: bool | None
+    worktrees: bool | None
+    landing: bool
+
+
+class ProjectConsent(Operation[Consent]):
     """Show, and change where given, what the user has allowed this project's agents."""
 
     op = "project.consent"
@@ -61,8 +70,10 @@ class ProjectConsent(Operation[dict[str, bool | None]]):
 
 
 class TabList(Operation[list[TabInfo]]):
+    """List the tabs."""
+
     op = "tab.list"
-    open_to_agents = True
+    open_to_agents = repeatable = True
 
 
 class TabNew(Operation[TabInfo]):

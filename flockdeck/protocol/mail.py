@@ -17,7 +17,7 @@ class Mail(Model):
     id: int
     #: The pane that it is for, and that pane's name.
     pane: str
-    to: str
+    to_name: str
     kind: Sender
     from_pane: str | None
     from_name: str
@@ -61,7 +61,7 @@ class MailWait(Operation[list[Mail]]):
 
     op = "mail.wait"
     open_to_agents = lasting = repeatable = True
-    seconds: float = Field(default=90, ge=0, le=MAX_WAIT)
+    timeout: float = Field(default=90, ge=0, le=MAX_WAIT)
     after: int = Field(default=0, description="Only those with a higher id.")
 
 

@@ -83,14 +83,14 @@ class PaneList(Operation[list[PaneInfo]]):
     """List the panes."""
 
     op = "pane.list"
-    open_to_agents = True
+    open_to_agents = repeatable = True
 
 
 class PaneRead(Operation[PaneText]):
     """Get a pane's screen, or with `lines` the end of its history."""
 
     op = "pane.read"
-    open_to_agents = True
+    open_to_agents = repeatable = True
     pane: str
     lines: int | None = Field(default=None, ge=1)
     ansi: bool = False

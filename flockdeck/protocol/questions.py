@@ -38,8 +38,10 @@ class Answered(Model):
 
 
 class QuestionList(Operation[list[Question]]):
+    """List all that waits for the user."""
+
     op = "question.list"
-    open_to_agents = True
+    open_to_agents = repeatable = True
 
 
 class QuestionAnswer(Operation[Answered]):
@@ -63,7 +65,9 @@ class PaneAnswer(Operation[Answered]):
     expect: str | None = Field(default=None, min_length=1)
 
 
-class Notify(Operation[None]):
+class DeckNotify(Operation[None]):
+    """Send the user a notification."""
+
     op = "deck.notify"
     open_to_agents = True
     text: str = Field(min_length=1, max_length=2000)

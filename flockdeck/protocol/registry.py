@@ -65,7 +65,7 @@ class Registry:
 
     async def call(self, caller: Caller, request: Operation[Result]) -> Result:
         if not (caller.is_user or request.open_to_agents):
-            action = f"`{request.op.replace('.', ' ')}`".replace("`config set`", "a setting")
-            raise Failure("forbidden", f"{action} is for the user, not for agents; ask the user")
+            message = "that is for the user, not for agents; ask the user"
+            raise Failure("forbidden", message, {"op": request.op})
         result: Result = await self._handlers[request.op](caller, request)
         return result

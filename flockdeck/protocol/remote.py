@@ -31,7 +31,7 @@ class Part(Model):
     """How one of the bridge's jobs stands."""
 
     state: str
-    is_fault: bool = False
+    fault: bool = False
 
 
 class Alert(Event):
@@ -49,6 +49,9 @@ class Alert(Event):
         return self.detail if text in self.detail else f"{text}\n\n{self.detail}".strip()
 
 
+Tier = Literal["none", "done_only", "alert_only", "all"]
+
+
 class Topic(Model):
     """A project's place in Telegram. It goes into the database: only add fields."""
 
@@ -57,7 +60,7 @@ class Topic(Model):
     topic: int
     muted: bool = False
     #: By default, that of the settings.
-    tier: Literal["none", "done_only", "alert_only", "all"] | None = None
+    tier: Tier | None = None
     #: Whether `flockdeck notify` goes there, muted or not.
     cap: bool = True
 
@@ -107,6 +110,7 @@ class DeviceCheck(Operation[Device]):
 
 class DeviceList(Operation[list[Device]]):
     op = "device.list"
+    repeatable = True
 
 
 class DeviceRename(Operation[Device]):
@@ -124,6 +128,8 @@ class DeviceRevoke(Operation[list[Device]]):
 
 class TopicList(Operation[list[Topic]]):
     op = "topic.list"
+    repeatable = True
+    is_tool = False
 
 
 class TopicSet(_Private):
@@ -133,6 +139,7 @@ class TopicSet(_Private):
 
 class MachineList(Operation[list[MachineInfo]]):
     op = "machine.list"
+    repeatable = True
 
 
 class MachineDigest(Operation[Digest]):
@@ -156,6 +163,8 @@ class MachineWanted(_Private):
 
 class BridgeParts(Operation[dict[str, Part]]):
     op = "bridge.parts"
+    repeatable = True
+    is_tool = False
 
 
 class BridgeReport(_Private):

@@ -122,7 +122,7 @@ class RunInfo(Model):
     #: It is complete, and its last gate passed.
     ready: bool = False
     branch: str | None = None
-    request: str | None = None
+    pull_request: str | None = None
     disposition: Fate | None = None
     created: float
     ended: float | None = None
@@ -206,7 +206,7 @@ class RunWatch(_OnRun[RunDetails]):
     op = "run.watch"
     lasting = repeatable = True
     version: str
-    seconds: float | None = Field(default=None, ge=0, le=1e9)
+    timeout: float | None = Field(default=None, ge=0, le=1e9)
 
 
 class RunAnswer(_OnRun[RunDetails]):

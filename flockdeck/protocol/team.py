@@ -53,7 +53,7 @@ class Knowledge(Model):
     reason: str
 
 
-class Spawn(Operation[PaneInfo]):
+class TeamSpawn(Operation[PaneInfo]):
     """Start a helper agent on a task. It sees none of your conversation."""
 
     op = "team.spawn"
@@ -75,14 +75,14 @@ class Spawn(Operation[PaneInfo]):
     baton_send_elsewhere: bool = False
 
 
-class Team(Operation[list[Member]]):
+class TeamList(Operation[list[Member]]):
     """List this project's agents, with their status, tasks and unread mail."""
 
     op = "team.list"
     open_to_agents = repeatable = True
 
 
-class Close(Operation[Closed]):
+class TeamClose(Operation[Closed]):
     """Close a helper, or with none named, every finished one."""
 
     op = "team.close"
@@ -91,7 +91,7 @@ class Close(Operation[Closed]):
     force: bool = False
 
 
-class PeerName(Operation[PaneInfo]):
+class TeamPeerName(Operation[PaneInfo]):
     """Say by what name other agents know you."""
 
     op = "team.peer_name"
@@ -99,7 +99,7 @@ class PeerName(Operation[PaneInfo]):
     name: Name
 
 
-class HandOver(Operation[PaneInfo]):
+class TeamHandOver(Operation[PaneInfo]):
     """Give a pane's work to a new agent: a baton, its folder, role, tasks, mail and helpers."""
 
     op = "team.hand_over"
@@ -124,7 +124,7 @@ class PaneRecordTo(Operation[PaneInfo]):
     on: bool = True
 
 
-class KnowledgeSet(Operation[Knowledge]):
+class ProjectKnowledge(Operation[Knowledge]):
     """Whether agents are pointed at a project's notes. With no `on`, it only tells."""
 
     op = "project.knowledge"

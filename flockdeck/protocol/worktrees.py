@@ -68,7 +68,7 @@ class Worktree(Model):
 class NewWorktree(Model):
     branch: str
     path: str
-    is_new: bool
+    new: bool
     #: What is still to be run in it, where, and with which variables.
     setup: list[str]
     setup_folder: str
@@ -101,7 +101,7 @@ class Landing(Model):
     branch: str
     target: str
     #: That is the branch's own target, which tasks wait for.
-    is_usual: bool = True
+    usual_target: bool = True
     state: LandingState
     reason: str = ""
     #: The files in conflict, or in the way.
@@ -139,6 +139,7 @@ class WorktreeRemove(Operation[Verdict]):
 
 class WorktreeSaved(Operation[list[SavedWorktree]]):
     op = "worktree.saved"
+    repeatable = True
 
 
 class WorktreeRestore(Operation[SavedWorktree]):
@@ -146,14 +147,14 @@ class WorktreeRestore(Operation[SavedWorktree]):
     branch: Argument
 
 
-class Cleanup(Operation[list[Verdict]]):
+class WorktreeCleanup(Operation[list[Verdict]]):
     op = "worktree.cleanup"
     apply: bool = False
     #: Remove no others, as when the user has seen a list.
     only: list[Argument] | None = None
 
 
-class Land(Operation[list[Landing]]):
+class LandAdd(Operation[list[Landing]]):
     """Ask for branches to be merged, each only if the checks pass. You get mail on how it went."""
 
     op = "land.add"

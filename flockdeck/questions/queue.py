@@ -21,6 +21,8 @@ from flockdeck.protocol.registry import Caller, handler
 
 #: Carries out an option, with the text that came with it.
 Deed = Callable[[Option, str], Awaitable[None]]
+#: What to do for each option, by its label.
+Deeds = Mapping[str, Callable[[str], Awaitable[object]] | None]
 
 
 def new_id(seed: str = "") -> str:
@@ -74,14 +76,14 @@ class Queue:
         project: str,
         summary: str,
         text: str,
-        deeds: Mapping[str, Callable[[str], Awaitable[object]] | None],
+        deeds: Deeds,
         *,
         id: str | None = None,
         kind: Kind = "question",
         name: str = "flockdeck",
         run: str | None = None,
-    ) -> None:
-        """A question of our own. Each option's deed gets the words that came with the answer."""
+    ) -> str:
+        """One of our own; returns its id. A deed gets the words that came with the answer."""
 
         async def carry_out(option: Option, words: str) -> None:
             if deed := deeds[option.label]:
@@ -100,6 +102,7 @@ class Queue:
             since=time.time(),
         )
         self.put(question, carry_out)
+        return question.id
 
     def drop(self, name: str) -> None:
         if entry := self._entries.pop(name, None):

@@ -117,7 +117,7 @@ class Outbox:
         except TelegramError as error:
             log.warning("%s", fault := f"a message was not sent: {complaint(self._bot, error)}")
             self._has_lost_question |= bool(message.question)
-            await self._deck.report("telegram sending", fault, is_fault=True)
+            await self._deck.report("telegram sending", fault, fault=True)
             may_pass = isinstance(error, NetworkError) and not isinstance(error, BadRequest)
             return pauses.pop(0) if may_pass and pauses else None
         finally:

@@ -32,11 +32,11 @@ async def keep_serving(
             await serve(deck, settings, alerts)
         except ImportError:
             advice = f"the remote extra is not installed; {GET_EXTRAS}"
-            return await deck.report(name, advice, is_fault=True)
+            return await deck.report(name, advice, fault=True)
         except Exception as error:
             if not isinstance(error, OSError):
                 log.exception("%s failed", name)
-            await deck.report(name, str(error), is_fault=True)
+            await deck.report(name, str(error), fault=True)
         await asyncio.sleep(RETRY_SECONDS)
 
 

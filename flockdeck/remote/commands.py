@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from flockdeck.agents.roles import MANAGER
 from flockdeck.client.errors import Failure
 from flockdeck.client.paths import Paths
 from flockdeck.config.files import plain
@@ -15,7 +16,7 @@ from flockdeck.protocol.mail import MailPing
 from flockdeck.protocol.panes import PaneNew
 from flockdeck.protocol.questions import QuestionList
 from flockdeck.protocol.remote import Topic, TopicSet
-from flockdeck.protocol.team import Spawn, Team
+from flockdeck.protocol.team import TeamList, TeamSpawn
 from flockdeck.remote.deck import Deck
 
 #: No other can be read or set, as some hold secrets or run commands.
@@ -97,7 +98,7 @@ class Commands:
         )
 
     async def _crews(self, order: Order) -> str:
-        members = await self._deck.call(Team(), project=(await self._project(order))[0].project)
+        members = await self._deck.call(TeamList(), project=(await self._project(order))[0].project)
         return (
             "\n".join(f"{m.name} ({m.agent}): {m.status} {m.waits}".strip() for m in members)
             or "no agents"
@@ -106,14 +107,14 @@ class Commands:
     async def _launch(self, order: Order) -> str:
         order.need_control()
         project = (await self._project(order))[0].project
-        for member in await self._deck.call(Team(), project=project):
-            if member.role == "manager" and member.status != "exited":
+        for member in await self._deck.call(TeamList(), project=project):
+            if member.role == MANAGER and member.status != "exited":
                 return f"{member.name} is running."
         return await self._start_manager(order, project, "")
 
     async def _start_manager(self, order: Order, project: str, prompt: str) -> str:
         pane = await self._deck.call(
-            PaneNew(role="manager", prompt=prompt), project=project, request_id=order.request_id
+            PaneNew(role=MANAGER, prompt=prompt), project=project, request_id=order.request_id
         )
         return f"Started {pane.name}."
 
@@ -128,12 +129,12 @@ class Commands:
             if failure.code != "not_found":
                 raise
             return await self._start_manager(order, project, text)
-        return " ".join(f"To {mail.to}: {mail.reason or mail.state}." for mail in sent)
+        return " ".join(f"To {mail.to_name}: {mail.reason or mail.state}." for mail in sent)
 
     async def _spawn(self, order: Order) -> str:
         order.need_control()
         project, task = await self._project(order)
-        request = Spawn(task=task and f"[from Telegram] {task}", role="worker")
+        request = TeamSpawn(task=task and f"[from Telegram] {task}", role="worker")
         pane = await self._deck.call(request, project=project.project, request_id=order.request_id)
         return f"Started {pane.name}."
 

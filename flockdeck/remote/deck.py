@@ -73,9 +73,9 @@ class Deck:
         finally:
             self._listeners.discard(queue)
 
-    async def report(self, name: str, state: str, *, is_fault: bool = False) -> None:
+    async def report(self, name: str, state: str, *, fault: bool = False) -> None:
         await self.call(
-            BridgeReport(name=name, part=Part(state=one_line(state)[:300], is_fault=is_fault))
+            BridgeReport(name=name, part=Part(state=one_line(state)[:300], fault=fault))
         )
 
     async def mark_sent(self, question: str | None, service: str) -> None:

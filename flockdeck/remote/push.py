@@ -25,7 +25,7 @@ async def serve(deck: Deck, settings: Bridged, alerts: asyncio.Queue[Alert]) -> 
             await deck.report(
                 f"push {number}",
                 "Apprise does not know that kind of URL; see `notify.urls`",
-                is_fault=True,
+                fault=True,
             )
     for name in services:
         await deck.report(name, "ready")
@@ -54,7 +54,7 @@ async def _send(deck: Deck, name: str, service: apprise.Apprise, alert: Alert, b
         await deck.report(
             name,
             f"an alert was not sent; {'trying again' if pause else 'it was given up'}",
-            is_fault=True,
+            fault=True,
         )
         await asyncio.sleep(pause or 0)
         if (
@@ -63,6 +63,6 @@ async def _send(deck: Deck, name: str, service: apprise.Apprise, alert: Alert, b
             and not any(q.id == alert.question for q in await deck.call(QuestionList()))
         ):
             return await deck.report(
-                name, "an alert was not sent before its question was answered", is_fault=True
+                name, "an alert was not sent before its question was answered", fault=True
             )
     return None

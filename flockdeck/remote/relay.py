@@ -44,6 +44,6 @@ async def serve(deck: Deck, settings: Bridged, alerts: asyncio.Queue[Alert]) -> 
             said = data
         await ssh.wait()
         why = said.decode(errors="replace").strip().rpartition("\n")[2] or "the link was lost"
-        await deck.report("relay", f"not connected to {remote.relay}: {why}", is_fault=True)
+        await deck.report("relay", f"not connected to {remote.relay}: {why}", fault=True)
         pause = 1.0 if time.monotonic() - began > MAX_PAUSE else min(2 * pause, MAX_PAUSE)
         await asyncio.sleep(pause)

@@ -11,9 +11,9 @@ from telegram import Message as Received
 from telegram.error import RetryAfter, TelegramError
 
 from flockdeck.client.errors import Failure
-from flockdeck.config.remote import Bridged, Tier
+from flockdeck.config.remote import Bridged
 from flockdeck.protocol.questions import QuestionAnswer, QuestionList
-from flockdeck.protocol.remote import Alert, Topic, TopicList, TopicSet
+from flockdeck.protocol.remote import Alert, Tier, Topic, TopicList, TopicSet
 from flockdeck.protocol.tasks import TaskShow
 from flockdeck.remote import bot
 from flockdeck.remote.bot import Message, Outbox
@@ -80,9 +80,9 @@ class Telegram:
     async def tell_tasks(self) -> None:
         with self._deck.events() as events:
             while event := await events.get():
-                if event.type == "task.changed" and event.reason == "moved" and event.task:
+                if event.type == "task.changed" and event.moved and event.task:
                     for topic in await self._topics_for(event.project):
-                        if self._hears(topic, _OF_TASKS.get(event.text, "all")):
+                        if self._hears(topic, _OF_TASKS.get(event.state, "all")):
                             with contextlib.suppress(Failure):
                                 task = await self._deck.call(
                                     TaskShow(id=event.task), project=event.project
@@ -90,7 +90,7 @@ class Telegram:
                                 if not task.run:  # a run tells of itself
                                     self.outbox.put(
                                         Message(
-                                            topic.topic, f"{task.id} is {event.text}: {task.title}"
+                                            topic.topic, f"{task.id} is {event.state}: {task.title}"
                                         )
                                     )
 
@@ -111,7 +111,7 @@ class Telegram:
                     else min(2 * pause + 1, MAX_PAUSE)
                 )
                 await self._deck.report(
-                    "telegram", f"cannot listen: {bot.complaint(self._bot, error)}", is_fault=True
+                    "telegram", f"cannot listen: {bot.complaint(self._bot, error)}", fault=True
                 )
                 await asyncio.sleep(pause)
                 continue

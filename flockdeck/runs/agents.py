@@ -15,7 +15,7 @@ from flockdeck.client.errors import Failure
 from flockdeck.client.paths import write_private
 from flockdeck.config.files import plain
 from flockdeck.protocol.steps import AgentStep, Answer
-from flockdeck.protocol.team import Spawn
+from flockdeck.protocol.team import TeamSpawn
 from flockdeck.runs import prompts
 from flockdeck.runs.book import Book
 from flockdeck.runs.gate import Gates
@@ -112,7 +112,7 @@ class AgentSteps:
         text = prompts.prompt_for(run, step, spec, _BEGUN if step.agent else "")
         step.pane, step.prompt, step.turns = f"p{secrets.token_hex(3)}", None, 0
         await self._book.save(run, step)
-        request = Spawn(task=text, role=spec.role, no_worktree=True)
+        request = TeamSpawn(task=text, role=spec.role, no_worktree=True)
         if step.fell_back_from:
             request.agent = spec.fallback or run.fallback
         elif spec.agent and plain(spec.agent) != plain(run.agent or ""):

@@ -6,8 +6,6 @@ import itertools
 import os
 from collections.abc import AsyncIterator, Callable
 
-from pydantic_core import to_json
-
 from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
 from flockdeck.protocol.events import Event
@@ -15,6 +13,7 @@ from flockdeck.protocol.registry import Caller
 from flockdeck.protocol.reports import Measured
 from flockdeck.protocol.runs import Asked, RunDetails, RunStatus
 from flockdeck.runs.records import RunRecord, StepRecord
+from flockdeck.store import receipts
 from flockdeck.store.runs import RunRows
 from flockdeck.workspace.workspace import Workspace
 
@@ -77,7 +76,7 @@ class Book:
     async def save(self, run: RunRecord, *steps: StepRecord, receipt: str | None = None) -> None:
         summary = self.summed(run).model_dump_json()
         row = run.id, run.project, run.created, run.ended, summary, run.model_dump_json()
-        kept = (receipt, to_json({"result": self.details(run)}).decode()) if receipt else None
+        kept = (receipt, receipts.reply(self.details(run))) if receipt else None
         await self._rows.write(row, {step.key: step.model_dump_json() for step in steps}, kept)
         if run.ended:
             self.live.pop(run.id, None)
@@ -92,7 +91,7 @@ class Book:
         changed.set()
         status = self.standing(run)[0]
         self.workspace.bus.announce(
-            Event(type="run.changed", project=run.project, run=run.id, task=run.task, text=status)
+            Event(type="run.changed", project=run.project, run=run.id, task=run.task, state=status)
         )
         if run.parent in self.live:
             self.touch(self.live[run.parent])

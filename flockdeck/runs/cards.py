@@ -24,12 +24,15 @@ class Cards:
         async with self._team.ledger.change() as change:
             yield Edit(change, self.board(run.project), None, is_ours=True)
 
-    def check(self, caller: Caller, project: str, name: str) -> None:
-        """Whether a run may take it up."""
+    def check_may_run(self, caller: Caller, project: str, name: str) -> None:
         task = (board := self.board(project)).task(name)
         if not board.parts_of(board.roster.pane_of(caller), task) - {"judge"}:
             raise Failure("forbidden", f"only its owner, its creator or the manager may run {name}")
-        if obstacle := board.obstacle(task, "in-progress"):
+
+    def check(self, caller: Caller, project: str, name: str) -> None:
+        """Whether a run may take it up."""
+        self.check_may_run(caller, project, name)
+        if obstacle := (board := self.board(project)).obstacle(board.task(name), "in-progress"):
             raise Failure("conflict", obstacle)
 
     async def begin(self, run: RunRecord) -> None:

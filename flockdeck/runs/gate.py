@@ -155,7 +155,7 @@ class Gates:
         judged = min([*reviews, *(s.key for s in run.done("gate"))], default=len(steps))
         usages = list({s.pane: s.usage for s in turns if s.usage}.values())  # each pane's adds up
         costs = [usage.cost for usage in usages if usage.cost is not None]
-        failures = [(v.name, v.exit_code) for v in records if v.is_check][-4:]
+        failures = [(v.name, v.exit_code) for v in records if v.required][-4:]
         is_stuck = len(failures) == 4 and len(set(failures)) == 1 and failures[0][1]
         return run.metrics.model_copy(
             update={

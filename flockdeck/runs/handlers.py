@@ -70,7 +70,7 @@ class RunHandlers:
     async def watch(self, caller: Caller, request: ops.RunWatch) -> RunDetails:
         run = await self._book.find(caller, request.run)
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(request.seconds):
+            async with asyncio.timeout(request.timeout):
                 await self._book.until(lambda: self._book.version(run.id) != request.version)
         return self._book.details(await self._book.get(run.id))
 
@@ -175,7 +175,8 @@ class RunHandlers:
         for step in (step for one in self._family(run) for step in one.steps.values()):
             if (pane := self._book.workspace.panes.get(step.pane or "")) and pane.running:
                 alias = step.spec.pane if step.spec.kind == "agent" else None
-                if wanted in (None, step.name, alias, pane.id, pane.record.name, pane.record.role):
+                names = (step.name, alias, pane.id, pane.record.name, pane.record.role)
+                if not wanted or plain(wanted) in map(plain, filter(None, names)):
                     found.append((not step.is_open, pane))
         if not found:
             advice = f"see `flockdeck run {'actions' if run.ended else 'show'} {run.id}`"
@@ -259,8 +260,9 @@ class RunHandlers:
             for name, text in action.inputs.items()
         }
         start = Start(workflow=action.workflow, texts=texts | request.texts, attach=request.attach)
-        fields: dict[str, object] = {"request": run.request} if action.follow_up else {}
+        fields: dict[str, object] = {"pull_request": run.pull_request} if action.follow_up else {}
         if action.follow_up and run.task in self._runs.cards.board(run.project).tasks:
+            self._runs.cards.check_may_run(caller, run.project, run.task)
             fields |= {"task": run.task, "made_task": run.made_task}
         start.branch = run.branch if action.follow_up else None
         return self._book.details(

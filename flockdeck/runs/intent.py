@@ -48,7 +48,7 @@ def _branch_is(facts: Facts, branch: str) -> tuple[bool, str]:
 
 
 def _mr_target(facts: Facts, project: str, number: str = "") -> tuple[bool, str]:
-    address = facts.run.request or ""
+    address = facts.run.pull_request or ""
     is_right = f"/{project}/" in address and address.endswith(f"/{number}" * bool(number))
     return is_right, address or "it has opened no pull request"
 

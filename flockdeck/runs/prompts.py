@@ -37,14 +37,14 @@ def _setting(run: RunRecord, spec: AgentStep) -> Iterator[str]:
     )
     goal, outcome = run.intent.goal, run.intent.outcome
     if goal and goal not in spec.prompt:
-        yield f"The run's goal: {goal[:4000]}"
+        yield f"The run's goal: {goal}"
     if outcome:
         work, verdict = outcomes.ASKED[outcome]
         yield f"`outcome_met` means that {verdict}." if spec.is_review else work
     for one in run.intent.constraints:
         if not (spec.is_review and intent.rule_of(one)):
-            yield f"Constraint {one.id}{', for you to judge' * spec.is_review}: {one.text[:400]}"
-    yield from (f"Attached: {path}" for path in run.attachments[-20:])
+            yield f"Constraint {one.id}{', for you to judge' * spec.is_review}: {one.text}"
+    yield from (f"Attached: {path}" for path in run.attachments)
     if spec.output:
         schema = json.dumps(spec.output, separators=(",", ":"))
         yield f"End your last message with JSON, in a code block, that fits this schema: {schema}"

@@ -60,12 +60,10 @@ class Schedules:
         book.workspace.bus.listeners.add(self._on_event)
 
     async def load(self) -> None:
-        for _, name, body in await self._documents.load("schedule"):
-            with contextlib.suppress(ValueError):
-                self._all[name] = Schedule.model_validate_json(body)
+        self._all = await self._documents.models("schedule", Schedule)
 
     def _on_event(self, event: Event) -> None:
-        if event.type == "run.changed" and event.text in ("complete", "failed"):
+        if event.type == "run.changed" and event.state in ("complete", "failed"):
             self._woken.set()
         elif event.type == "project.closed":  # or its next run would open it again
             for one in self._all.values():
@@ -132,6 +130,13 @@ class Schedules:
             return Occurrence(time=due, refused=failure.message)
         return Occurrence(time=due, run=name)
 
+    def _seen_by(self, caller: Caller) -> dict[str, Schedule]:
+        return {
+            name: one
+            for name, one in self._all.items()
+            if not caller.confined or one.project == caller.project
+        }
+
     async def _save(self, schedule: Schedule) -> None:
         await self._documents.write({("schedule", schedule.name): schedule.model_dump_json()})
 
@@ -150,8 +155,11 @@ class Schedules:
             next=None if request.paused else coming,
         )
         async with self._changing:
-            if request.name in self._all:
-                raise Failure("conflict", f"there is a schedule {request.name}; remove it first")
+            if taken := self._all.get(request.name):
+                raise Failure(
+                    "conflict",
+                    f"{taken.project} has a schedule {request.name}; choose another name",
+                )
             await self._save(schedule)
             self._all[schedule.name] = schedule
         self._woken.set()
@@ -163,12 +171,12 @@ class Schedules:
             for last in (one.last for one in self._all.values()):
                 if last and last.run:
                     last.status = self._book.standing(await self._book.get(last.run))[0]
-            return sorted(self._all.values(), key=lambda one: one.name)
+            return sorted(self._seen_by(caller).values(), key=lambda one: one.name)
 
     @handler
     async def change(self, caller: Caller, request: ops.ScheduleChange) -> Schedule:
         async with self._changing:
-            if not (schedule := self._all.get(request.name)):
+            if not (schedule := self._seen_by(caller).get(request.name)):
                 raise Failure(
                     "not_found",
                     f"there is no schedule {request.name[:80]!r}; see `flockdeck schedule list`",

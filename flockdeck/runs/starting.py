@@ -223,7 +223,7 @@ def check_attachments(paths: list[str]) -> None:
         try:
             about = os.stat(path)
         except OSError as error:
-            raise Failure("usage", f"cannot attach {path}: {error.strerror}") from None
+            raise Failure("not_found", f"cannot attach {path}: {error.strerror}") from None
         if (
             not (stat.S_ISREG(about.st_mode) and os.access(path, os.R_OK))
             or about.st_size > MAX_ATTACHMENT

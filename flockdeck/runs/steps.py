@@ -9,7 +9,6 @@ import time
 from dataclasses import replace
 
 from pydantic import JsonValue, ValidationError
-from pydantic_core import to_json
 
 from flockdeck.client.errors import Failure
 from flockdeck.client.setup import marker_in
@@ -23,12 +22,13 @@ from flockdeck.protocol.registry import Registry
 from flockdeck.protocol.runs import Start
 from flockdeck.protocol.steps import Diff, Output
 from flockdeck.protocol.tasks import TaskAdd
-from flockdeck.protocol.worktrees import SETTLED, Land, Landing, LandWait, WorktreeNew
+from flockdeck.protocol.worktrees import SETTLED, LandAdd, Landing, LandWait, WorktreeNew
 from flockdeck.runs import intent
 from flockdeck.runs.book import Book
 from flockdeck.runs.gate import Gates, breach
 from flockdeck.runs.records import Failed, RunRecord, StepRecord
 from flockdeck.runs.starting import Starter
+from flockdeck.store import receipts
 from flockdeck.store.receipts import Receipts
 from flockdeck.work.wiring import Work
 from flockdeck.work.worktrees import ports_of
@@ -154,7 +154,7 @@ class Steps:
                     about | {"id": "", "state": "failed", "time": time.time()}
                 )
             (landing,) = await self._work.landings.queue(
-                run.caller, Land(branches=[place.root]), attended=False
+                run.caller, LandAdd(branches=[place.root]), attended=False
             )
             step.begun, run.drift = (
                 landing.id,
@@ -198,17 +198,17 @@ class Steps:
             branch=(await self._gates.place(run)).root, title=spec.title, body=body
         )
         # Pushing is the user's alone. To try again is their yes.
-        run.request = step.said = await self._registry.call(
+        run.pull_request = step.said = await self._registry.call(
             replace(run.caller, is_user=not run.by or step.is_approved), request
         )
-        return run.request
+        return run.pull_request
 
     async def task(self, run: RunRecord, step: StepRecord, spec: steps.TaskStep) -> str:
         caller = replace(run.caller, receipt=f"{run.id} {step.key}")
 
         async def add() -> str:
             request = TaskAdd.model_validate(spec.fields)
-            return to_json({"result": await self._registry.call(caller, request)}).decode()
+            return receipts.reply(await self._registry.call(caller, request))
 
         try:
             step.said = json.loads(await self._receipts.once(caller.receipt or "", add))["result"][

@@ -76,7 +76,9 @@ class Runs:
         self.conductor = Conductor(book, queue, self.cards, self.gates, self.agents, performers)
         self.conductor.scrub = self._scrub
         self.reports = Reports(self, queue)
-        self._schedules = Schedules(book, self.starter, Documents(database, host))
+        self._schedules = Schedules(
+            book, self.starter, Documents(database, host, self.workspace.bus)
+        )
         self.host = Companion(
             "run host", python_command("flockdeck.workflows.host"), work.jobs, self._touch_all
         )
@@ -116,7 +118,7 @@ class Runs:
         elif event.type == "pane.status" and (pane := self.workspace.panes.get(event.pane or "")):
             if run := self.book.live.get(pane.record.run or ""):
                 self.book.touch(run)
-        elif event.type == "land.changed" and event.text == "landed":
+        elif event.type == "land.changed" and event.state == "landed":
             self.workspace.background(self._note_landing(event.project or "", event.branch))
 
     async def _note_landing(self, project: str, branch: str | None) -> None:

@@ -8,7 +8,7 @@ from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
 from flockdeck.config.live import Config
 from flockdeck.protocol.events import Event
-from flockdeck.protocol.questions import Notify, Question
+from flockdeck.protocol.questions import DeckNotify, Question
 from flockdeck.protocol.registry import Caller, handler
 from flockdeck.protocol.remote import Alert, BridgeSent
 from flockdeck.questions.queue import Queue
@@ -40,9 +40,7 @@ class Alerts:
         return {name: alert for name, alert in self._told.items() if self.queue.get(name)}
 
     async def load(self) -> None:
-        for _, name, body in await self._documents.load("alert"):
-            with contextlib.suppress(ValueError):
-                self._told[name] = Alert.model_validate_json(body)
+        self._told |= await self._documents.models("alert", Alert)
 
     async def _keep(self, name: str) -> None:
         changes: dict[tuple[str, str], str | None] = {}
@@ -61,7 +59,10 @@ class Alerts:
             await self._keep(request.question)
 
     def _on_event(self, event: Event) -> None:
-        pane, wanted = self.workspace.panes.get(event.pane or ""), self.config.settings.notify.on
+        pane, wanted = (
+            self.workspace.panes.get(event.pane or ""),
+            self.config.settings.notify.events,
+        )
         if event.type == "question.opened" and "question" in wanted:
             self.workspace.background(self._on_question(event.question or "", pane))
         elif event.type == "run.ended" and "finished" in wanted:
@@ -91,7 +92,7 @@ class Alerts:
             await self._alert("finished", f"{pane.record.name} has finished", "", pane)
 
     @handler
-    async def notify(self, caller: Caller, request: Notify) -> None:
+    async def notify(self, caller: Caller, request: DeckNotify) -> None:
         pane = self.workspace.panes.get(caller.pane or "")
         title = pane.record.name if pane else "flockdeck"
         if complaint := await self._alert("notify", title, request.text, pane, caller.project):

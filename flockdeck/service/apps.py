@@ -37,6 +37,8 @@ _PASSED_ON = (
     "no_proxy",
 )
 MAX_CRASHES = 3
+#: One that cannot start has mostly ended by then, and is not said to be running.
+FIRST_SECONDS = 0.3
 
 
 class Apps:
@@ -46,15 +48,15 @@ class Apps:
 
     def resume(self) -> None:
         """Those that the last deck had running."""
-        for name in self._workspace.run.apps:
+        for name in self._workspace.lifetime.apps:
             with contextlib.suppress(Failure):
                 self._start(name)
 
     async def stop_all(self) -> None:
         """As the deck goes. After a restart they start again."""
-        running = self._workspace.run.apps
+        running = self._workspace.lifetime.apps
         await asyncio.gather(*(one.stop_gently() for one in self._started.values()))
-        self._workspace.run.apps = running
+        self._workspace.lifetime.apps = running
 
     def _name(self, wanted: str) -> str:
         if (name := plain(wanted)) not in (*self._config.settings.helpers, *self._started):
@@ -76,7 +78,7 @@ class Apps:
         folder, (program, *arguments) = os.path.expanduser(app.cwd), app.command
         wanted = os.path.join(folder, os.path.expanduser(program)) if "/" in program else program
         if not (os.path.isdir(folder) and (found := shutil.which(wanted, path=env.get("PATH")))):
-            raise Failure("not_found", f"there is no program {program!r} to run in {folder}")
+            raise Failure("not_installed", f"there is no program {program!r} to run in {folder}")
         on_crash = partial(self._on_crash, name)
         self._started[name] = Companion(
             f"helper {name}", [found, *arguments], self._jobs, on_crash, folder, MAX_CRASHES
@@ -90,20 +92,21 @@ class Apps:
                 self._workspace.bus.notice(f"The helper {name} is left stopped", companion.problem)
 
     def _note(self) -> None:
-        self._workspace.run.apps = [name for name, one in self._started.items() if one.is_wanted]
+        self._workspace.lifetime.apps = [
+            name for name, one in self._started.items() if one.is_wanted
+        ]
         self._workspace.save_soon()
 
     def _info(self, name: str) -> AppInfo:
         app, own = self._config.settings.helpers.get(name), self._started.get(name)
+        state: ops.AppState = "crashed" if own and own.problem else "stopped"
+        if own and own.is_wanted:
+            state = "running" if own.pid else "restarting"
         return AppInfo(
             name=name,
             description=app.description if app else "",
             url=(app and app.url) or None,
-            state="running"
-            if own and own.is_wanted
-            else "crashed"
-            if own and own.problem
-            else "stopped",
+            state=state,
             reason=(own and own.problem) or "",
             pid=own.pid if own else None,
             log=Companion.log_of(f"helper {name}"),
@@ -117,6 +120,7 @@ class Apps:
     @handler
     async def start(self, caller: Caller, request: ops.AppStart) -> AppInfo:
         self._start(name := self._name(request.name))
+        await asyncio.sleep(FIRST_SECONDS)
         self._note()
         await self._workspace.save_all()
         return self._info(name)

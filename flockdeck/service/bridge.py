@@ -1,7 +1,6 @@
 """The deck's side of the bridge: keeping it running while it is wanted, and hearing how it does."""
 
 import asyncio
-import contextlib
 import os
 from collections import deque
 
@@ -40,7 +39,7 @@ class Bridge:
 
     @property
     def problems(self) -> list[str]:
-        faults = [f"{name}: {part.state}" for name, part in self._parts.items() if part.is_fault]
+        faults = [f"{name}: {part.state}" for name, part in self._parts.items() if part.fault]
         return [*faults, *filter(None, [self.companion.problem])]
 
     def start(self) -> None:
@@ -82,11 +81,11 @@ class Bridge:
     @handler
     async def parts(self, caller: Caller, request: ops.BridgeParts) -> dict[str, Part]:
         problem = self.companion.problem
-        return self._parts | ({"bridge": Part(state=problem, is_fault=True)} if problem else {})
+        return self._parts | ({"bridge": Part(state=problem, fault=True)} if problem else {})
 
     @handler
     async def report(self, caller: Caller, request: ops.BridgeReport) -> None:
-        if request.part.is_fault and self._parts.get(request.name) != request.part:
+        if request.part.fault and self._parts.get(request.name) != request.part:
             self._bus.notice(request.name, request.part.state)
         self._parts[request.name] = request.part
 
@@ -107,10 +106,7 @@ class Bridge:
 
     @handler
     async def topics(self, caller: Caller, request: ops.TopicList) -> list[Topic]:
-        found = []
-        for _, _, body in await self._documents.load("topic"):
-            with contextlib.suppress(ValueError):
-                found.append(Topic.model_validate_json(body))
+        found = (await self._documents.models("topic", Topic)).values()
         return [topic for topic in found if topic.chat == self._config.settings.telegram.chat]
 
     @handler

@@ -25,6 +25,8 @@ class Callers:
         named = request.project and os.path.realpath(
             os.path.join(request.cwd or "/", request.project)
         )
+        if named and named not in self._workspace.projects and not os.path.isdir(named):
+            raise Failure("not_found", f"there is no folder {named}; see `flockdeck project list`")
         lineage = processes.ancestry(pid)
         if job := self._jobs.caller(request.token, lineage):
             if request.made_for and job.is_user:

@@ -43,11 +43,12 @@ from flockdeck.team.wiring import Team
 from flockdeck.work.wiring import Work
 from flockdeck.workspace import keeper, link, restore
 from flockdeck.workspace.environment import Environment
+from flockdeck.workspace.keeper import Message
 from flockdeck.workspace.launcher import Launcher
 from flockdeck.workspace.layout_handlers import LayoutHandlers
-from flockdeck.workspace.link import KeeperLink, Message
+from flockdeck.workspace.link import KeeperLink
 from flockdeck.workspace.pane_handlers import PaneHandlers
-from flockdeck.workspace.records import Run
+from flockdeck.workspace.records import Lifetime
 from flockdeck.workspace.saved import SavedProjects
 from flockdeck.workspace.workspace import Workspace
 
@@ -60,14 +61,14 @@ class Deck:
     def __init__(self, line: KeeperLink, hello: Message, inherited: Mapping[str, str]) -> None:
         self.paths, self.bus, self.registry = Paths(), Bus(), Registry()
         _use_scratch(f"{self.paths.run}/scratch")
-        run = Run.model_validate(hello["note"])
-        self.config = Config(Path(self.paths.config), run.settings)
-        run.settings = self.config.settings.model_dump_json(exclude_unset=True)
+        lifetime = Lifetime.model_validate(hello["note"])
+        self.config = Config(Path(self.paths.config), lifetime.settings)
+        lifetime.settings = self.config.settings.model_dump_json(exclude_unset=True)
         self.database = Database(self.paths.database)
         self.environment = Environment(inherited, self.paths)
-        self.programs = Programs(self.config, self.environment, run)
+        self.programs = Programs(self.config, self.environment, lifetime)
         self.workspace = Workspace(
-            run,
+            lifetime,
             Launcher(line, self.environment, self.programs),
             SavedProjects(self.database, self.paths.host, self.bus),
             self.config,
@@ -76,7 +77,7 @@ class Deck:
         )
         self.programs.projects = self.workspace.projects
         self.questions = Queue(self.bus)
-        documents = Documents(self.database, self.paths.host)
+        documents = Documents(self.database, self.paths.host, self.bus)
         self.work = Work(self.workspace, documents, self.questions)
         self.opener = Opener(self.workspace, self.programs, self.work.worktrees)
         self.conversations = Conversations(self.workspace, self.programs)

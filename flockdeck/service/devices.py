@@ -38,9 +38,7 @@ class Devices:
         self._kept, self._changing = _Kept(), asyncio.Lock()
 
     async def load(self) -> None:
-        for _, _, body in await self._documents.load("devices"):
-            with contextlib.suppress(ValueError):
-                self._kept = _Kept.model_validate_json(body)
+        self._kept = next(iter((await self._documents.models("devices", _Kept)).values()), _Kept())
 
     async def _save(self) -> None:
         kept = self._kept

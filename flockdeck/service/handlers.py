@@ -90,7 +90,7 @@ class DeckHandlers:
 
     @handler
     async def open(self, caller: Caller, request: ops.DeckOpen) -> Opened:
-        workspace, run = self.workspace, self.workspace.run
+        workspace, lifetime = self.workspace, self.workspace.lifetime
         path = os.path.realpath(
             os.path.join(os.path.expanduser("~"), os.path.expanduser(request.path))
         )
@@ -99,12 +99,12 @@ class DeckHandlers:
             if request.agent:
                 self._use_agent(plain(request.agent))
             if request.size and not self.deck.windows:
-                run.window = request.size
+                lifetime.window = request.size
             if request.new and path in workspace.projects:
                 notes.append("-new is ignored, as this project is already running")
-            if not (run.begun or request.new):
+            if not (lifetime.begun or request.new):
                 notes += await restore.begin_run(workspace)
-            run.begun = True
+            lifetime.begun = True
             await workspace.save_all()
             path = next(iter(workspace.projects), path) if request.if_empty else path
             project = await restore.open_project(workspace, path, fresh=request.new)
@@ -118,10 +118,10 @@ class DeckHandlers:
         try:
             self.deck.programs.usable(name)
         except Failure:
-            if not self.workspace.run.begun:  # it was started only for this
+            if not self.workspace.lifetime.begun:  # it was started only for this
                 self.deck.stop(keeper.QUIT)
             raise
-        self.workspace.run.agent = name
+        self.workspace.lifetime.agent = name
 
     @handler
     async def events(self, caller: Caller, request: ops.DeckEvents) -> Takeover:

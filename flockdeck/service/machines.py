@@ -103,7 +103,7 @@ class Machines:
         self._follow_questions(name, digest)
         if state == "away" != old.state:
             bus.notice(f"{name} is away", request.reason)
-        bus.announce(Event(type="machine.changed", title=name, text=state))
+        bus.announce(Event(type="machine.changed", machine=name, state=state))
 
     def _follow_questions(self, name: str, digest: Digest) -> None:
         theirs = {new_id(f"{name} {one.id}"): one for one in digest.questions}

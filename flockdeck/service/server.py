@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_core import to_json
 
 from flockdeck.client.connection import peer_pid
 from flockdeck.client.errors import Failure
 from flockdeck.protocol.operation import MAX_REQUEST, Operation, Request, explain
 from flockdeck.protocol.registry import Caller, Registry
 from flockdeck.service.callers import Callers
+from flockdeck.store import receipts
 from flockdeck.store.receipts import Receipts
 
 log = logging.getLogger(__name__)
@@ -67,7 +67,7 @@ class Server:
                     break
         except Failure as failure:
             writer.write(f"{failure.to_json()}\n".encode())
-        except ConnectionError:
+        except OSError:  # macOS cannot even say who it was that has gone
             pass
         finally:
             self._owed.discard(writer)
@@ -81,7 +81,7 @@ class Server:
             result = await self._registry.call(caller, operation)
             if isinstance(result, Takeover):
                 takeover, result = result, None
-            return to_json({"result": result}).decode()
+            return receipts.reply(result)
 
         try:
             request = _parse(line)

@@ -1,16 +1,23 @@
 """JSON documents by kind and key, for what a deck holds in memory and writes through."""
 
+import contextlib
 import sqlite3
 from collections.abc import Mapping
+from typing import TypeVar
+
+from pydantic import BaseModel
 
 from flockdeck.client.errors import Failure
+from flockdeck.protocol.events import Bus
 from flockdeck.store import receipts
 from flockdeck.store.database import Database
 
+M = TypeVar("M", bound=BaseModel)
+
 
 class Documents:
-    def __init__(self, database: Database, host: str) -> None:
-        self._database, self._host = database, host
+    def __init__(self, database: Database, host: str, bus: Bus) -> None:
+        self._database, self._host, self._bus = database, host, bus
 
     def check(self) -> None:
         """What would be gone at the next start must not be acknowledged."""
@@ -21,6 +28,16 @@ class Documents:
         wanted = ", ".join("?" * len(kinds))
         sql = f"SELECT kind, key, body FROM documents WHERE host = ? AND kind IN ({wanted})"
         return await self._database.execute(sql, self._host, *kinds)
+
+    async def models(self, kind: str, model: type[M]) -> dict[str, M]:
+        """By key. One that cannot be read is reported, and stays in the database."""
+        found, rows = {}, await self.load(kind)
+        for _, key, body in rows:
+            with contextlib.suppress(ValueError):
+                found[key] = model.model_validate_json(body)
+        if damaged := len(rows) - len(found):
+            self._bus.notice(f"{damaged} saved records of the kind `{kind}` cannot be read")
+        return found
 
     async def write(
         self, changes: Mapping[tuple[str, str], str | None], receipt: tuple[str, str] | None = None

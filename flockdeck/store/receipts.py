@@ -6,9 +6,16 @@ import time
 from collections.abc import Awaitable, Callable
 from weakref import WeakValueDictionary
 
+from pydantic_core import to_json
+
 from flockdeck.store.database import Database
 
 KEEP_SECONDS = 7 * 86_400
+
+
+def reply(result: object) -> str:
+    """As the socket sends it, and as it is kept."""
+    return to_json({"result": result}).decode()
 
 
 def keep(connection: sqlite3.Connection, key: str, result: str) -> None:

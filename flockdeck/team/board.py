@@ -1,6 +1,5 @@
 """A project's tasks as they stand: who has a part in each, and what each waits for."""
 
-from flockdeck.agents.roles import JUDGES
 from flockdeck.client.errors import Failure
 from flockdeck.git.branch import in_main_checkout
 from flockdeck.protocol.tasks import Details, Standing, State
@@ -55,7 +54,7 @@ class Board:
         if pane:
             parts["owner"] = is_owner(pane, task)
             parts["creator"] = task.creator_pane == pane.id
-            parts["judge"] = pane.record.role in JUDGES and task.author != pane.id
+            parts["judge"] = pane.record.role in self.roster.judges and task.author != pane.id
         return {part for part, has in parts.items() if has}
 
     def with_part(self, part: Part, task: Task) -> list[Pane]:
@@ -63,7 +62,11 @@ class Board:
         if part == "manager":
             return self.roster.managers(self.project)
         if part == "judge":
-            return [p for p in self.roster.live(self.project, *JUDGES) if p.id != task.author]
+            return [
+                p
+                for p in self.roster.live(self.project, *self.roster.judges)
+                if p.id != task.author
+            ]
         if part == "owner" and task.owner_role and not task.owner_pane:
             return self.roster.live(self.project, task.owner_role)
         pane = self._panes.get((task.owner_pane if part == "owner" else task.creator_pane) or "")

@@ -6,7 +6,7 @@ from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
 from flockdeck.protocol.panes import PaneInfo
 from flockdeck.protocol.registry import Caller, handler
-from flockdeck.protocol.team import Close, Closed, Member, PeerName, Team
+from flockdeck.protocol.team import Closed, Member, TeamClose, TeamList, TeamPeerName
 from flockdeck.team.news import News
 from flockdeck.team.records import Task
 from flockdeck.team.roster import Roster, name_of, own_project
@@ -46,12 +46,12 @@ class TeamHandlers:
         return found
 
     @handler
-    async def team(self, caller: Caller, request: Team) -> list[Member]:
+    async def team(self, caller: Caller, request: TeamList) -> list[Member]:
         own_project(caller, "team")
         return self.members(reach.project_of(self.workspace, caller).path, caller.pane)
 
     @handler
-    async def peer_name(self, caller: Caller, request: PeerName) -> PaneInfo:
+    async def peer_name(self, caller: Caller, request: TeamPeerName) -> PaneInfo:
         if not (pane := self.workspace.panes.get(caller.pane or "")):
             raise Failure("not_in_pane", "`peer-name` works only inside a pane")
         pane.record.peer = request.name
@@ -60,7 +60,7 @@ class TeamHandlers:
         return self.workspace.describe(pane)
 
     @handler
-    async def close(self, caller: Caller, request: Close) -> Closed:
+    async def close(self, caller: Caller, request: TeamClose) -> Closed:
         workspace = self.workspace
         own_project(caller, "close")
         async with workspace.changing:
@@ -75,7 +75,7 @@ class TeamHandlers:
                 chosen = [p for p in others if reach.may_close(workspace, caller, p) and _done(p)]
             closing = [pane for pane in chosen if not pane.record.locked]
             if request.pane is None:
-                await self._news.finished(closing, caller.pane)
+                await self._news.finished(closing)
             await workspace.close_panes(closing)
         return Closed(
             closed=[pane.id for pane in closing],

@@ -1,17 +1,14 @@
 """Pointing agents at a repository's own notes, once the user has agreed to that."""
 
 import os
-import time
-from functools import partial
 from pathlib import Path
 
 from flockdeck.client.errors import Failure
 from flockdeck.git.branch import in_main_checkout, root_of
 from flockdeck.protocol.events import Event
-from flockdeck.protocol.questions import Option, Question
 from flockdeck.protocol.registry import Caller, handler
-from flockdeck.protocol.team import Knowledge, KnowledgeSet
-from flockdeck.questions.queue import Queue, new_id, numbered
+from flockdeck.protocol.team import Knowledge, ProjectKnowledge
+from flockdeck.questions.queue import Queue
 from flockdeck.team.ledger import Ledger
 from flockdeck.workspace.records import PaneRecord, folder_name
 
@@ -44,23 +41,17 @@ class Notes:
             return
         panes = self.workspace.panes_of(self.workspace.projects[project])
         if any(pane.record.agent and _notes_for(pane.record) for pane in panes):
-            question = Question(
-                id=new_id(),
-                kind="setup",
-                project=project,
-                pane=None,
-                name="flockdeck",
-                summary=f"Point agents in {folder_name(project)} at the notes in {FOLDER}?",
-                text="What they read there goes to their models. `flockdeck knowledge` changes"
+            self._asked[project] = self._queue.ask(
+                project,
+                f"Point agents in {folder_name(project)} at the notes in {FOLDER}?",
+                "What they read there goes to their models. `flockdeck knowledge` changes"
                 " your answer.",
-                options=numbered("Yes", "No"),
-                since=time.time(),
+                {
+                    "Yes": lambda _: self._set(project, True),
+                    "No": lambda _: self._set(project, False),
+                },
+                kind="setup",
             )
-            self._asked[project] = question.id
-            self._queue.put(question, partial(self._on_answer, project))
-
-    async def _on_answer(self, project: str, option: Option, text: str) -> None:
-        await self._set(project, option.label == "Yes")
 
     async def _set(self, folder: str, on: bool) -> None:
         async with self._ledger.change() as change:
@@ -68,13 +59,14 @@ class Notes:
         self._queue.drop(self._asked.pop(folder, ""))
 
     @handler
-    async def knowledge(self, caller: Caller, request: KnowledgeSet) -> Knowledge:
+    async def knowledge(self, caller: Caller, request: ProjectKnowledge) -> Knowledge:
         here = os.path.realpath(os.path.join(caller.cwd or "/", request.folder))
         if not os.path.isdir(here):
             raise Failure("not_found", f"there is no folder {here}; name one that exists")
         places = [Path(here), Path(in_main_checkout(here))]
         above = (str(folder) for place in places for folder in (place, *place.parents))
-        folder = next((one for one in above if one in self.workspace.projects), root_of(here))
+        known = {*self.workspace.projects, *await self.workspace.saved.load()}
+        folder = next((one for one in above if one in known), root_of(here))
         if not caller.is_user:
             if request.on is not None:
                 raise Failure("forbidden", "only the user decides what is offered to a model")

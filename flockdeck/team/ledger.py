@@ -12,11 +12,11 @@ from collections import defaultdict
 from collections.abc import AsyncIterator
 from typing import Any, TypeVar
 
-from pydantic_core import to_json
-
 from flockdeck.client.errors import Failure
+from flockdeck.git.branch import in_main_checkout
 from flockdeck.protocol.events import Event, EventType
 from flockdeck.protocol.registry import Caller
+from flockdeck.store import receipts
 from flockdeck.store.documents import Documents
 from flockdeck.team.records import Letter, Task
 from flockdeck.team.roster import DECK
@@ -133,7 +133,7 @@ class Ledger:
             documents["task", f"{task.id} {task.board}"] = task.model_dump_json() if stays else None
         if not documents:
             return
-        result = to_json({"result": change.result}).decode()
+        result = receipts.reply(change.result)
         await self._documents.write(documents, (key, result) if key and change.result else None)
         new = {
             letter.id for letter, _ in change.letters if letter.id not in self.inbox(letter.pane)
@@ -146,9 +146,17 @@ class Ledger:
         for letter, _ in change.letters:
             self._announce("mail.sent" if letter.id in new else "mail.changed", letter)
         for task, _ in change.tasks:
-            changed = Event(type="task.changed", project=task.board, task=task.id, text=task.state)
-            changed.reason = "moved" if states[task.id] != task.state else None
-            self.workspace.bus.announce(changed)
+            moved = states[task.id] != task.state
+            sharing = [p for p in self.workspace.projects if in_main_checkout(p) == task.board]
+            for project in sharing or [task.board]:
+                changed = Event(
+                    type="task.changed",
+                    project=project,
+                    task=task.id,
+                    state=task.state,
+                    moved=moved,
+                )
+                self.workspace.bus.announce(changed)
 
     def _apply(self, change: Change) -> None:
         self.facts |= change.facts

@@ -38,7 +38,7 @@ class Post:
                     Mail(
                         id=letter.id,
                         pane=pane.id,
-                        to=pane.record.name,
+                        to_name=pane.record.name,
                         kind=letter.kind,
                         from_pane=letter.from_pane,
                         from_name=letter.from_name,
@@ -102,13 +102,15 @@ class Post:
     async def wait(self, caller: Caller, request: ops.MailWait) -> list[Mail]:
         own_project(caller, "inbox")
         if not (pane := self._roster.pane_of(caller)):
-            raise Failure("usage", "nobody writes to the user; `flockdeck events` follows all mail")
+            raise Failure(
+                "forbidden", "nobody writes to the user; `flockdeck events` follows all mail"
+            )
 
         def news() -> list[Letter]:
             unread = self._ledger.unread(pane.id) if pane.unread else ()
             return [letter for letter in unread if letter.id > request.after and not letter.paused]
 
-        await until(pane, lambda: bool(news()) or not pane.running, request.seconds)
+        await until(pane, lambda: bool(news()) or not pane.running, request.timeout)
         if not pane.running:
             raise Failure("exited", "this pane has closed")
         return self.shown(await self._announce(pane, news()))

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 
+from flockdeck.agents.roles import MANAGER
 from flockdeck.client.errors import Failure
 from flockdeck.config.live import Config
 from flockdeck.protocol.events import Event
@@ -33,7 +34,7 @@ class News:
             later(self._on_rest(pane, pane.since, event.type == "pane.finished"))
         elif event.type == "config.changed" and self._effort != self._config.settings.effort:
             self._effort = self._config.settings.effort
-            managers = [p for p in self.workspace.panes.values() if p.record.role == "manager"]
+            managers = [p for p in self.workspace.panes.values() if p.record.role == MANAGER]
             later(self._write(dict.fromkeys(managers, EFFORT[self._effort]), quiet=True))
 
     def _parent(self, pane: Pane) -> Pane | None:
@@ -56,11 +57,11 @@ class News:
         record.reported = since
         await self._write({parent: f"{describe(record)} {how} (pane {pane.id})"}, quiet=finished)
 
-    async def finished(self, panes: list[Pane], closer: str | None) -> None:
+    async def finished(self, panes: list[Pane]) -> None:
         """They are about to be closed for having finished."""
         lines: dict[Pane, list[str]] = {}
         for pane in panes:
-            if (parent := self._parent(pane)) and parent not in panes and parent.id != closer:
+            if (parent := self._parent(pane)) and parent not in panes:
                 line = f"{describe(pane.record)} finished, and was closed (pane {pane.id})"
                 lines.setdefault(parent, []).append(line)
         await self._write({pane: "\n".join(its) for pane, its in lines.items()}, quiet=True)

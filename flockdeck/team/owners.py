@@ -2,7 +2,7 @@
 
 import contextlib
 
-from flockdeck.agents.roles import JUDGES, MANAGER
+from flockdeck.agents.roles import MANAGER
 from flockdeck.client.errors import Failure
 from flockdeck.client.text import as_lines, one_line
 from flockdeck.git.command import some
@@ -15,6 +15,7 @@ from flockdeck.team.records import Letter
 from flockdeck.team.roster import USER, Roster
 from flockdeck.work.places import main_of
 from flockdeck.work.wiring import Work
+from flockdeck.workspace import reach
 from flockdeck.workspace.pane import Pane
 
 
@@ -26,7 +27,7 @@ def working_on(board: Board, branch: str) -> list[Pane]:
         t.owner_pane for t in board.tasks.values() if t.branch == branch and t.state != "cancelled"
     }
     there = [pane for pane in agents if pane.branch == branch and main_of(pane.cwd) == main]
-    makers = [pane for pane in there if pane.record.role not in (*JUDGES, MANAGER)]
+    makers = [pane for pane in there if pane.record.role not in (*board.roster.judges, MANAGER)]
     return [pane for pane in agents if pane.id in having] or makers or there
 
 
@@ -45,12 +46,8 @@ class Owners:
         async with self._ledger.change(caller) as change:
             panes = owners(Board(self._ledger, self._roster, place.project), place.name)
             if request.pane:
-                named = [
-                    p
-                    for p in self._roster.panes(place.project)
-                    if request.pane in (p.id, p.record.name)
-                ]
-                panes = [pane for pane in named if pane.is_agent and pane.running] or panes
+                named = reach.find(self._ledger.workspace, caller, request.pane)
+                panes = [named] if named.is_agent and named.running else panes
             if not panes:
                 message = f"no agent works on {place.name}; start one there, and send them again"
                 raise Failure("not_found", message)

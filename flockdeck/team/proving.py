@@ -52,7 +52,7 @@ class Proving:
                 project, (is_there and task.worktree) or task.branch
             )
         except Failure as failure:
-            if failure.code == "not_found" or "not in a git repository" in failure.message:
+            if failure.code in ("not_found", "no_repository"):
                 return None
             raise
         return place
@@ -206,7 +206,7 @@ class Proving:
             text += f"\n{_end(landing.output)}" * bool(landing.output)
         async with self._edit(landing.project) as edit:
             its = [t for t in edit.board.tasks.values() if t.branch == landing.branch]
-            for task in its if landing.is_usual else ():
+            for task in its if landing.usual_target else ():
                 is_handed_in = task.state == "in-review" or task.unlanded
                 if is_handed_in and is_unfit:
                     edit.save(task.but(state="in-progress", unlanded=False), text, tell=False)

@@ -47,7 +47,7 @@ class Rallies:
 
     def count(self, sender: Pane, letter: Letter) -> Letter:
         replies = self._so_far(sender) + 1
-        return letter.but(replies=replies, paused=replies > self._config.settings.wake.max_replies)
+        return letter.but(replies=replies, paused=replies > self._config.wake.max_replies)
 
     def _so_far(self, pane: Pane) -> int:
         heard = self._heard.get(pane.id)

@@ -35,7 +35,8 @@ def name_of(record: PaneRecord) -> str:
 
 def quoted(text: str, length: int = 32) -> str:
     """For a line that a model takes to be ours."""
-    return f'"{re.sub(r"[^-0-9A-Za-z ._()]", "", text)[:length]}"'
+    kept = re.sub(r"[^-\w .()]", "", text)[:length]
+    return f'"{kept}"'
 
 
 def describe(record: PaneRecord) -> str:
@@ -45,6 +46,10 @@ def describe(record: PaneRecord) -> str:
 class Roster:
     def __init__(self, workspace: Workspace, programs: Programs) -> None:
         self.workspace, self._programs = workspace, programs
+
+    @property
+    def judges(self) -> list[str]:
+        return [name for name, role in self._programs.roles.items() if role.judges]
 
     def pane_of(self, caller: Caller) -> Pane | None:
         """None for the user."""

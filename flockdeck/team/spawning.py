@@ -11,10 +11,10 @@ from flockdeck.config.live import Config
 from flockdeck.git.command import Git
 from flockdeck.protocol.panes import PaneInfo
 from flockdeck.protocol.registry import Caller, handler
-from flockdeck.protocol.team import HandOver, Spawn
+from flockdeck.protocol.team import TeamHandOver, TeamSpawn
 from flockdeck.team import baton
+from flockdeck.team.baton_handlers import Batons
 from flockdeck.team.briefing import MAX_HELPERS
-from flockdeck.team.handing import Batons
 from flockdeck.team.ledger import Ledger
 from flockdeck.team.opener import Opener
 from flockdeck.team.roster import describe, own_project
@@ -33,10 +33,10 @@ class Spawner:
         self._config, self._batons, self._ledger, self._tasks = config, batons, ledger, tasks
 
     @handler
-    async def spawn(self, caller: Caller, request: Spawn) -> PaneInfo:
+    async def spawn(self, caller: Caller, request: TeamSpawn) -> PaneInfo:
         return self.workspace.describe(await self.start(caller, request))
 
-    async def start(self, caller: Caller, request: Spawn, **fields: str) -> Pane:
+    async def start(self, caller: Caller, request: TeamSpawn, **fields: str) -> Pane:
         """`fields` are for its record."""
         workspace, path = self.workspace, own_project(caller, "spawn")
         self._check_flags(caller, request)
@@ -70,7 +70,7 @@ class Spawner:
                 self._check_room(caller, parent)
                 return await self._open(caller, project, parent, record, prompt, request)
 
-    def _check_flags(self, caller: Caller, request: Spawn) -> None:
+    def _check_flags(self, caller: Caller, request: TeamSpawn) -> None:
         for_agents = ("agent", "model", "thinking", "role", "record", "baton")
         if request.shell and (given := [name for name in for_agents if getattr(request, name)]):
             raise Failure("usage", f"-shell starts no agent; leave out -{' and -'.join(given)}")
@@ -108,11 +108,11 @@ class Spawner:
         parent: Pane | None,
         record: PaneRecord,
         prompt: str,
-        request: Spawn,
+        request: TeamSpawn,
     ) -> Pane:
         workspace = self.workspace
         record.name = record.name or self._opener.free_name(project, record)
-        split, into = None, self._shared_tab(project, request.tab) if request.tab else None
+        split, into = None, self._shared_tab(project, request.tab, parent) if request.tab else None
         if request.split and not request.tab:
             side = Rect(0, 0, *parent.record.size).roomier_side if parent else "right"
             split = self._opener.place(project, caller, parent, side)
@@ -121,13 +121,17 @@ class Spawner:
             tab, open_tabs = workspace.tab_of(pane), [p.tabs for p in workspace.projects.values()]
             still_open = {other.id for tabs in open_tabs for other in tabs}
             tab.name = request.tab
-            workspace.run.shared_tabs = [*still_open & {*workspace.run.shared_tabs}, tab.id]
+            workspace.lifetime.shared_tabs = [
+                *still_open & {*workspace.lifetime.shared_tabs},
+                tab.id,
+            ]
             await workspace.save_all()
             await workspace.rearranged(project)
         return pane
 
-    def _shared_tab(self, project: Project, title: str) -> Tab | None:
-        shared = (tab for tab in project.tabs if tab.id in self.workspace.run.shared_tabs)
+    def _shared_tab(self, project: Project, title: str, asker: Pane | None) -> Tab | None:
+        shared = (tab for tab in project.tabs if tab.id in self.workspace.lifetime.shared_tabs)
+        shared = (tab for tab in shared if not (asker and asker.id in tab.panes))
         return next((tab for tab in shared if plain(tab.name or "") == plain(title)), None)
 
     # Handing over
@@ -136,14 +140,14 @@ class Spawner:
         """For its question at a usage limit. To choose one is the user's yes to that company."""
         return {
             f"Hand its work to {agent.name}": partial(
-                self.hand_over, Caller(), HandOver(pane=pane.id, agent=name)
+                self.hand_over, Caller(), TeamHandOver(pane=pane.id, agent=name)
             )
             for name, agent in self._programs.catalog.items()
             if name != pane.verdict.agent and self._programs.is_installed(agent)
         }
 
     @handler
-    async def hand_over(self, caller: Caller, request: HandOver) -> PaneInfo:
+    async def hand_over(self, caller: Caller, request: TeamHandOver) -> PaneInfo:
         workspace = self.workspace
         old = reach.find(workspace, caller, request.pane)
         reach.check_not_busy(old, False, "interrupt it first, or both would edit the same files")

@@ -114,7 +114,7 @@ class Tasks:
         await self._proving.notice_merges(own_project(caller, "task"))
         async with self._edit(caller) as edit:
             if not (pane := edit.actor):
-                raise Failure("usage", "only an agent can claim a task; use `task assign`")
+                raise Failure("forbidden", "only an agent can claim a task; use `task assign`")
             task, role = edit.open_task(request.id), pane.record.role
             owner = edit.board.standing(task)
             if task.owner_pane not in (None, pane.id) and not owner.owner_gone:

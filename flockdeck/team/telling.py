@@ -40,7 +40,7 @@ class Teller:
 
     def _due(self, pane: Pane) -> list[Letter]:
         """A hook's reply can be lost, so what stays unread is told again."""
-        long_ago = time.time() - self._config.settings.wake.reminder
+        long_ago = time.time() - self._config.wake.reminder
         return [
             letter
             for letter in self._ledger.unread(pane.id)

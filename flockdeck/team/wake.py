@@ -95,7 +95,7 @@ class Waker:
 
     def _as_text(self, pane: Pane) -> bool:
         agent = self._programs.catalog.get(name := pane.verdict.agent or "")
-        wanted = name in self._config.settings.wake.text_agents
+        wanted = name in self._config.wake.text_agents
         return bool(wanted and agent and agent.takes_mail_as_text)
 
     def _due(self, pane: Pane) -> list[Letter]:
@@ -107,14 +107,13 @@ class Waker:
         return sorted(due, key=lambda letter: letter.kind != "user")[:1]
 
     def _switched_off(self, pane: Pane) -> str:
-        wake = self._config.settings.wake
-        if self._config.is_damaged:
+        if self._config.wake_damage:
             return "wake is off while the settings cannot be read"
-        is_off = not wake.on or pane.id in wake.off_panes or pane.verdict.agent in wake.off_agents
-        return "wake is switched off, so it may not be told" if is_off else ""
+        is_on = self._config.wake.is_on(pane.id, pane.verdict.agent)
+        return "" if is_on else "wake is switched off, so it may not be told"
 
     def _hold(self, pane: Pane, letters: list[Letter]) -> Hold | None:
-        wake, now = self._config.settings.wake, time.time()
+        wake, now = self._config.wake, time.time()
         if off := self._switched_off(pane):
             return Hold(off)
         if pane.status == "unknown":
@@ -140,7 +139,7 @@ class Waker:
         return next((hold for hold in holds if hold.until is None or hold.until > now), None)
 
     def _limits(self, pane: Pane) -> list[Hold]:
-        wake, project, inbox = self._config.settings.wake, pane.record.project, self._ledger.inbox
+        wake, project, inbox = self._config.wake, pane.record.project, self._ledger.inbox
         counted = [e for e in self._log if e.type == "wake" and not e.exempt]
         ours = [event.time for event in counted if event.project == project]
         its = [event.time for event in counted if event.pane == pane.id]

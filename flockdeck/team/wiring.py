@@ -8,8 +8,8 @@ from flockdeck.protocol.events import Event
 from flockdeck.questions.queue import Queue
 from flockdeck.store import batons
 from flockdeck.store.documents import Documents
+from flockdeck.team.baton_handlers import Batons
 from flockdeck.team.briefing import Briefer
-from flockdeck.team.handing import Batons
 from flockdeck.team.handlers import TeamHandlers
 from flockdeck.team.knowledge import Notes
 from flockdeck.team.ledger import Ledger

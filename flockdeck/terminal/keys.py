@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from flockdeck.terminal import layouts, modes
+from flockdeck.terminal import keyboards, modes
 from flockdeck.terminal.screen import Screen
 
 SHIFT, ALT, CTRL, SUPER = 1, 2, 4, 8
@@ -56,7 +56,7 @@ class Key(NamedTuple):
     @property
     def latin(self) -> "Key":
         """The key in the same place on a US keyboard, if this one's letter is of another script."""
-        name = None if self.name.isascii() else self.base or layouts.latin(self.name)
+        name = None if self.name.isascii() else self.base or keyboards.latin(self.name)
         return Key(name, self.mods) if name else self
 
     @property
@@ -82,7 +82,7 @@ def encode_key(key: Key, screen: Screen) -> str:
         loses_something = legacy in (_legacy_key(key._replace(mods=m)) for m in _fewer(key.mods))
         if level == 2 or loses_something:
             return f"\x1b[27;{key.mods + 1};{ord(key.typed[0])}~"
-    return legacy
+    return "" if key.mods & _MODIFIERS["super"] else legacy  # Cmd+Y must not answer yes
 
 
 def _fewer(mods: int) -> list[int]:

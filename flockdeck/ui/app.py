@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 
 from flockdeck.ui.bars import HintRow, TabRow
 from flockdeck.ui.driver import DrivenApp
-from flockdeck.ui.grid import Grid
+from flockdeck.ui.headers import Grid
 from flockdeck.ui.lines import Lines
 from flockdeck.ui.overlays import DialogLayer, Toasts, UnderDialog
 from flockdeck.ui.team_panel import TeamPanel

@@ -20,7 +20,7 @@ _USUAL = (
     ("palette", "commands"),
     ("help", "help"),
 )
-_USUAL_ON_A_PHONE = (("questions", "answer"), ("find", "panes"), ("palette", "all"))
+_USUAL_ON_A_PHONE = (("questions", "answer"), ("find-pane", "panes"), ("palette", "all"))
 _WITH_NO_PANE = (
     ("new-tab", "shell"),
     ("new-agent", "agent"),
@@ -39,7 +39,7 @@ _AFTER_PREFIX = (
     ("split-down", "split down"),
     ("new-tab", "tab"),
     ("zoom", "zoom"),
-    ("close", "close"),
+    ("close-pane", "close"),
     ("help", "all keys"),
 )
 _SCROLLED = (("copy-mode", "copy mode"), ("search", "search"))
@@ -139,7 +139,7 @@ class HintRow(Lines):
         if reader:
             return [self._key(keymap.in_copy_mode(name), what) for name, what in _COPY_MODE]
         if pane and not pane.running:
-            return [self._key("enter", "restart"), self._action("close", "close")]
+            return [self._key("enter", "restart"), self._action("close-pane", "close")]
         if window.windows.is_first_start and keymap.prefix and not window.view.narrow:
             words = Span(f" Welcome! Press {keymap.prefix.title()}, then ", window.look.chosen)
             menu = words._replace(click=partial(window.act, "menu"))

@@ -13,7 +13,7 @@ from flockdeck.client.text import one_line
 from flockdeck.protocol import changes as ops
 from flockdeck.protocol.changes import MAX_COMMENTS, ChangedFile, Changes, Comment
 from flockdeck.ui import shipping
-from flockdeck.ui.dialogs import Dialog, Hints, Prompt
+from flockdeck.ui.dialogs import MOVES, Dialog, Hints, Prompt
 from flockdeck.ui.diff import DiffLine, diff_lines
 from flockdeck.ui.lines import Line, Span, box, clip, spread
 from flockdeck.workspace.layout import Rect
@@ -22,16 +22,6 @@ if TYPE_CHECKING:
     from flockdeck.ui.window import Window
 
 FILES_WIDTH, MIN_FOR_FILES = 34, 96
-_MOVES = {
-    "up": -1,
-    "k": -1,
-    "down": 1,
-    "j": 1,
-    "home": -(10**9),
-    "g": -(10**9),
-    "end": 10**9,
-    "G": 10**9,
-}
 _TURNS = {"tab": 1, "n": 1, "right": 1, "l": 1, "shift+tab": -1, "p": -1, "left": -1, "h": -1}
 
 
@@ -222,8 +212,8 @@ class ChangesScreen(Dialog):
             async with self._loading:
                 pass
         pages = {"pageup": -self._height, "pagedown": self._height, "space": self._height}
-        if key in _MOVES or key in pages:
-            self.scroll((_MOVES | pages)[key])
+        if key in MOVES or key in pages:
+            self.scroll((MOVES | pages)[key])
         elif key in _TURNS:
             self._turn_to(self._file + _TURNS[key])
         elif key in ("c", "enter"):

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 #: Keys, each with a word for what it does.
 Hints = tuple[tuple[str, str], ...]
 NEW_LINE = ("alt+enter", "shift+enter", "ctrl+j")
+#: By how many lines each key moves, wherever nothing is being typed.
+MOVES = {"up": -1, "k": -1, "down": 1, "j": 1, "pageup": -10, "pagedown": 10}
+MOVES |= {"home": -(10**9), "g": -(10**9), "end": 10**9, "G": 10**9}
 
 
 class Dialog:
@@ -168,6 +171,7 @@ class Prompt(Typed):
         several_lines: bool = False,
     ) -> None:
         super().__init__(window, title, text)
+        self.editor = Editor(text, several_lines=several_lines)
         self._several_lines = several_lines
         if several_lines:
             self.width, self.hints = 88, (*self.hints, ("alt+enter", "new line"))
@@ -290,4 +294,7 @@ class Menu(Picker):
         return None
 
     def paste(self, text: str) -> None:
-        self.scroll({"j": 1, "k": -1}.get(text, 0))
+        if text in ("j", "k"):
+            self.scroll(MOVES[text])
+        elif text == "q":
+            self.cancel()

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from flockdeck.ui.dialogs import Dialog
+from flockdeck.ui.dialogs import MOVES, Dialog
 from flockdeck.ui.lines import Line, Span, spread
 from flockdeck.ui.look import MARKS, key_caption
 
@@ -113,9 +113,8 @@ class Help(KeyMenu):
         return "↓ more"
 
     async def press(self, key: str) -> None:
-        steps = {"up": -1, "k": -1, "down": 1, "j": 1, "pageup": -10, "pagedown": 10, "space": 10}
-        if key in steps:
-            self.scroll(steps[key])
+        if key in MOVES or key == "space":
+            self.scroll(MOVES.get(key, 10))
         elif key in ("q", "?", "enter"):
             self.cancel()
 

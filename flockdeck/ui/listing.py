@@ -4,12 +4,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from flockdeck.ui.dialogs import Dialog
+from flockdeck.ui.dialogs import MOVES, Dialog
 from flockdeck.ui.lines import Deed, Line, Span, box, spread
 from flockdeck.workspace.layout import Rect
-
-_MOVES = {"up": -1, "k": -1, "down": 1, "j": 1, "pageup": -10, "pagedown": 10}
-_MOVES |= {"home": -(10**9), "end": 10**9}
 
 
 class Entry(NamedTuple):
@@ -87,8 +84,8 @@ class Listing(Dialog):
             self._id = entries[max(0, min(self._at(entries) + lines, len(entries) - 1))].id
 
     async def press(self, key: str) -> None:
-        if key in _MOVES:
-            self.scroll(_MOVES[key])
+        if key in MOVES:
+            self.scroll(MOVES[key])
         elif key == "q":
             self.cancel()
         elif key != "enter":

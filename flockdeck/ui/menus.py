@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from flockdeck.ui.window import Window
 
 _PANE = """split-right split-down zoom paste search links edit-history rename-pane swap-next
-    move-pane break-out hand-over record lock restart close"""
+    move-pane break-out hand-over record lock-pane restart-pane close-pane"""
 _TAB = "rename-tab new-tab move-tab-left move-tab-right arrange-grid arrange-main close-tab"
-_OTHER = "new-agent new-tab projects find palette team board settings help detach"
+_OTHER = "new-agent new-tab projects find-pane palette team team-board settings help detach"
 
 
 def _choice(window: "Window", action: Action) -> Choice:

@@ -15,7 +15,7 @@ from flockdeck.terminal.keys import Key, encode_key
 from flockdeck.terminal.links import addresses
 from flockdeck.terminal.mouse import Mouse, encode_mouse
 from flockdeck.ui.bars import HintRow
-from flockdeck.ui.grid import Grid
+from flockdeck.ui.headers import Grid
 from flockdeck.ui.lines import Lines, Span
 from flockdeck.ui.menus import context_menu
 from flockdeck.ui.overlays import DialogLayer

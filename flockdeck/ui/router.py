@@ -42,7 +42,7 @@ class Router:
                 await self._pointer.route(event)
             case inputs.Paste(text):
                 self.end_prefix()
-                window.paste(text)
+                await window.do(partial(window.paste, text))
             case inputs.PasteTooLarge():
                 window.notify(f"Nothing was pasted: the limit is {inputs.MAX_PASTE >> 20} MB.")
             case inputs.Focus(gained):
@@ -111,7 +111,7 @@ class Router:
         if pane.running:
             self.window.type(pane, encode_key(key, pane.screen))
         elif key.label == "enter":
-            await self.window.act("restart")
+            await self.window.act("restart-pane")
 
     def show_menu(self) -> None:
         self.prefixed, self.menu = True, KeyMenu(self.window)

@@ -21,7 +21,8 @@ from flockdeck.ui.listing import Entry, Listing
 from flockdeck.ui.look import age
 from flockdeck.ui.questions import Questions
 from flockdeck.ui.run_form import Form, choose_workflow
-from flockdeck.ui.team_dialogs import Sheet, ask, show_task
+from flockdeck.ui.sheet import Sheet, ask
+from flockdeck.ui.team_dialogs import show_task
 from flockdeck.workspace.jobs import tail
 
 if TYPE_CHECKING:

@@ -8,10 +8,10 @@ from flockdeck.client.text import without_escapes
 from flockdeck.git.command import some
 from flockdeck.protocol.changes import ChangesCommit, ChangesPropose, ChangesPush
 from flockdeck.protocol.checks import CheckRun
-from flockdeck.protocol.worktrees import Land
+from flockdeck.protocol.worktrees import LandAdd
 from flockdeck.ui.dialogs import Confirm, Hints
 from flockdeck.ui.lines import Line, Span
-from flockdeck.ui.team_dialogs import Sheet, ask
+from flockdeck.ui.sheet import Sheet, ask
 
 if TYPE_CHECKING:
     from flockdeck.ui.window import Window
@@ -70,7 +70,7 @@ def press(window: "Window", key: str, where: str, name: str, then: Callable[[], 
             )
 
     async def land() -> None:
-        (landing,) = await window.call(Land(branches=[where]))
+        (landing,) = await window.call(LandAdd(branches=[where]))
         window.notify(f"{name} is queued to land on {landing.target}.")
 
     async def commit(message: str) -> None:
@@ -104,7 +104,7 @@ def press(window: "Window", key: str, where: str, name: str, then: Callable[[], 
     elif key == "R":
         ask(
             window,
-            f"Push {name} and open a request: its title, then any more lines",
+            f"Push {name} and open a pull request: its title, then any more lines",
             propose,
             slow=True,
         )

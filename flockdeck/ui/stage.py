@@ -10,11 +10,11 @@ from flockdeck.client import frames
 from flockdeck.config.theme import Theme
 from flockdeck.terminal import modes
 from flockdeck.ui.app import Chrome
-from flockdeck.ui.board import Board
 from flockdeck.ui.colors import tinter
 from flockdeck.ui.look import Look
 from flockdeck.ui.painter import Painter
 from flockdeck.ui.picture import Live, Source
+from flockdeck.ui.team_board import TeamBoard
 from flockdeck.workspace.layout import Rect
 from flockdeck.workspace.pane import Pane
 
@@ -152,5 +152,5 @@ class Stage:
 
     def _tick(self) -> None:
         # These show how long each agent has been at it.
-        if self.window.view.state.panel or isinstance(self.window.dialog, Board):
+        if self.window.view.state.panel or isinstance(self.window.dialog, TeamBoard):
             self.changed()

@@ -1,85 +1,22 @@
 """A task or a message in full, with what the user can do about it."""
 
-import textwrap
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
 from flockdeck.client.errors import Failure
-from flockdeck.client.text import as_lines, visible
+from flockdeck.client.text import visible
 from flockdeck.protocol.mail import MailRead, MailSend
 from flockdeck.protocol.tasks import Details, State, TaskAssign, TaskMove, TaskNote, TaskShow
 from flockdeck.team.moves import moves_from
-from flockdeck.ui.dialogs import Choice, Hints, Menu, Picker, Prompt
-from flockdeck.ui.lines import Line, Span
+from flockdeck.ui.dialogs import Choice, Picker
+from flockdeck.ui.lines import Span
 from flockdeck.ui.look import age
+from flockdeck.ui.sheet import Sheet, ask
 
 if TYPE_CHECKING:
     from flockdeck.ui.window import Window
-
-
-class Sheet(Menu):
-    """Text to read, above things to do. Nothing is chosen until the user moves there."""
-
-    hints: Hints = (*Menu.hints, ("pagedown", "read on"))
-    width = 84
-
-    def __init__(self, window: "Window", title: str, text: list[Span], choices: list[Choice]):
-        super().__init__(window, title, choices, -1)
-        self._text, self._first = text, 0
-
-    def body(self, width: int, height: int) -> list[Line]:
-        lines = [
-            [span._replace(text=part)]
-            for span in self._text
-            for line in as_lines(span.text).expandtabs(4).split("\n")
-            for part in textwrap.wrap(line, width) or [""]
-        ]
-        room = max(1, height - len(self.choices) - 1)
-        self._first = max(0, min(self._first, len(lines) - room))
-        shown = lines[self._first : self._first + room]
-        if (left := len(lines) - self._first - room) > 0:
-            shown[-1] = [Span(f"… {left + 1} more lines", self.window.look.muted, self._read_on)]
-        if not self.choices:
-            return shown
-        return [*shown, [], *self.listing(width, max(1, height - len(shown) - 1))]
-
-    def wheel(self, lines: int) -> None:
-        self._first += 3 * lines
-
-    def _read_on(self, pages: int = 1) -> None:
-        self._first += pages * max(1, self.rect.height - len(self.choices) - 5)
-
-    async def press(self, key: str) -> None:
-        if key in ("pageup", "pagedown"):
-            self._read_on(1 if key == "pagedown" else -1)
-        elif self.at >= 0 or key != "enter":
-            await super().press(key)
-
-
-def ask(
-    window: "Window", title: str, then: Callable[[str], Awaitable[object]], *, slow: bool = False
-) -> None:
-    """For words that take effort: if they are refused, they are still there."""
-
-    async def send(text: str) -> None:
-        if not slow:
-            window.dialog = dialog
-        try:
-            if text.strip():
-                await then(text)
-        except Failure:
-            if dialog.under and window.dialog is dialog.under:
-                window.dialog = dialog
-            raise
-        if window.dialog is dialog:
-            dialog.cancel()
-
-    def send_meanwhile(text: str) -> None:
-        window.meanwhile(partial(send, text))
-
-    window.open(dialog := Prompt(window, title, "", send_meanwhile if slow else send, True))
 
 
 async def show_task(window: "Window", name: str) -> None:
@@ -149,7 +86,7 @@ def compose(window: "Window", target: str, name: str) -> None:
         if not (target in window.workspace.panes or target.startswith("role:")):
             raise Failure("not_found", f"{name} has closed.")
         sent = await window.call(MailSend(target=target, text=text))
-        window.notify(" ".join(f"To {mail.to}: {mail.reason or mail.state}." for mail in sent))
+        window.notify(" ".join(f"To {mail.to_name}: {mail.reason or mail.state}." for mail in sent))
 
     ask(window, f"To {name}", send)
 
@@ -163,5 +100,5 @@ async def show_message(window: "Window", number: int) -> None:
         for pane in map(panes.get, (mail.from_pane or "", mail.pane))
         if pane and (name := pane.record.name)
     ]
-    title = visible(f"{mail.id}: {mail.from_name} → {mail.to}")
+    title = visible(f"{mail.id}: {mail.from_name} → {mail.to_name}")
     window.open(Sheet(window, title, [about, Span(mail.text)], choices))

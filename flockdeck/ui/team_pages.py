@@ -21,6 +21,12 @@ if TYPE_CHECKING:
 
 Page = Literal["Team", "Tasks", "Mail"]
 PAGES: tuple[Page, ...] = get_args(Page)
+#: What can be begun from each page: its words, and the action.
+NEW = {
+    "Team": ("Start a team", "start-team"),
+    "Tasks": ("Add a task", "add-task"),
+    "Mail": ("Write to an agent", "write-mail"),
+}
 
 
 class Item(NamedTuple):

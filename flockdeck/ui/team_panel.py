@@ -5,15 +5,9 @@ from functools import partial
 from itertools import islice
 
 from flockdeck.ui.lines import Line, Lines, Span, spread
-from flockdeck.ui.team_pages import PAGES, Column, Page, Pages, clickable
+from flockdeck.ui.team_pages import NEW, PAGES, Column, Page, Pages, clickable
 from flockdeck.workspace.layout import Rect
 
-#: What can be begun from each page: its words, and the action.
-_NEW = {
-    "Team": ("Start a team", "start-team"),
-    "Tasks": ("Add a task", "add-task"),
-    "Mail": ("Write a message", "write-mail"),
-}
 _ORDER = ("blocked", "in-review", "in-progress", "assigned", "planned", "done", "")
 
 
@@ -31,7 +25,7 @@ class TeamPanel(Lines):
             Span(f" {name} ", look.key if name == page else look.muted, partial(self._turn, name))
             for name in PAGES
         ]
-        widen = Span(" ↔", look.muted, partial(window.act, "board"))
+        widen = Span(" ↔", look.muted, partial(window.act, "team-board"))
         title = spread(
             tabs, [widen, Span(" × ", look.muted, partial(window.act, "team"))], width, rule
         )
@@ -44,7 +38,7 @@ class TeamPanel(Lines):
         ):
             self.top -= 1
         body += [[]] * height
-        words, action = _NEW[page]
+        words, action = NEW[page]
         begin = [Span(f" + {words}", look.accent, partial(window.act, action))]
         edge = Span("│", look.line)
         lines = [[edge, *line] for line in (*body[:room], begin)]

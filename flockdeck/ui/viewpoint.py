@@ -42,7 +42,7 @@ class Viewpoint:
         return self._terminal_has_focus and time.time() - self.used < ATTENTION_SECONDS
 
     def note_use(self) -> None:
-        self.used = self.workspace.run.used = time.time()
+        self.used = self.workspace.lifetime.used = time.time()
         for pane in self.placed:
             if pane.record.unseen:
                 pane.record.unseen = False

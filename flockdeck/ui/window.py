@@ -53,7 +53,7 @@ class Window:
         self.preview: Themes | None = None
         self._palette, self._terminal = Palette(), request.terminal
         #: When the user was last here, unless this only replaces a window after a restart.
-        self._left = 0.0 if request.view else self.workspace.run.used
+        self._left = 0.0 if request.view else self.workspace.lifetime.used
         self.router = Router(self)
         self.copy_mode = CopyMode(self)
         self.stage = Stage(self, writer, request.depth)
@@ -93,7 +93,8 @@ class Window:
     def go_to_machine(self, name: str, project: str | None) -> None:
         """The client attaches there, and comes back when that window ends."""
         self.stage.send(
-            frames.BYE, json.dumps({"message": "", "status": 0, "machine": [name, project]})
+            frames.BYE,
+            json.dumps({"message": "", "status": 0, "machine": name, "project": project}),
         )
         self.stage.close()
 
@@ -201,7 +202,7 @@ class Window:
     # The terminal
 
     def learn_color(self, index: int, rgb: Rgb) -> None:
-        self._palette.known[index] = self.workspace.run.colors[index] = rgb
+        self._palette.known[index] = self.workspace.lifetime.colors[index] = rgb
         self.workspace.save_soon()
         self.changed()
 
@@ -215,7 +216,7 @@ class Window:
     def _use_size(self) -> None:
         """Panes that no window shows are laid out as if this one did, unless it is a phone's."""
         if not self.view.narrow:
-            self.workspace.run.window = self.view.size
+            self.workspace.lifetime.window = self.view.size
             self.workspace.save_soon()
 
     def _on_event(self, event: Event) -> None:

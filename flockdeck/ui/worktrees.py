@@ -18,7 +18,7 @@ from flockdeck.ui.dialogs import Choice, Confirm, Hints, Picker, Prompt
 from flockdeck.ui.lines import Line, Span, clip, spread
 from flockdeck.ui.listing import Entry, Listing
 from flockdeck.ui.look import age
-from flockdeck.ui.team_dialogs import Sheet
+from flockdeck.ui.sheet import Sheet
 
 if TYPE_CHECKING:
     from flockdeck.ui.window import Window
@@ -150,11 +150,11 @@ class WorktreesScreen(Listing):
 
     async def _clean_up(self) -> None:
         window, look = self.window, self.window.look
-        if not (verdicts := await window.call(ops.Cleanup())):
+        if not (verdicts := await window.call(ops.WorktreeCleanup())):
             raise Failure("not_found", "There are no worktrees.")
 
         async def apply() -> None:
-            done = await window.call(ops.Cleanup(apply=True, only=going))
+            done = await window.call(ops.WorktreeCleanup(apply=True, only=going))
             window.notify(f"Removed {sum(one.removed for one in done)} of {len(going)}.")
 
         going = [one.path for one in verdicts if one.action == "remove"]

@@ -1,6 +1,5 @@
 """What may be wrong with an installation, each with the command that mends it."""
 
-import importlib.util
 import locale
 import os
 import re
@@ -22,14 +21,13 @@ from flockdeck.client import relay
 from flockdeck.client.errors import Failure
 from flockdeck.client.paths import Paths
 from flockdeck.config.live import Config
+from flockdeck.git.command import MIN_VERSION
 from flockdeck.protocol.client import Client
 from flockdeck.protocol.deck import DeckStatus
 from flockdeck.protocol.remote import MachineList
-from flockdeck.upkeep import service
+from flockdeck.upkeep import service, update
 
-MIN_GIT, MIN_FREE = (2, 38), 500 << 20
-#: A module of each.
-_EXTRAS = {"runs": "dbos", "remote": "aiohttp", "mcp": "mcp"}
+MIN_FREE = 500 << 20
 
 
 class Finding(NamedTuple):
@@ -38,7 +36,7 @@ class Finding(NamedTuple):
     text: str
     mend: str | None = None
     #: `--fix` may run `mend`.
-    is_safe: bool = False
+    safe: bool = False
 
 
 def examine(config: Config) -> Iterator[Finding]:
@@ -192,19 +190,20 @@ def _pinned(install: str, version: str) -> str:
 
 def _tools() -> Iterator[Finding]:
     get = "brew install" if sys.platform == "darwin" else "sudo apt install"
-    if (version := _version_of("git")) and tuple(map(int, version.split(".")[:2])) >= MIN_GIT:
+    if (version := _version_of("git")) and update.numbers(version) >= update.numbers(MIN_VERSION):
         yield Finding("git", "ok", version)
     else:
         yield Finding(
-            "git", "fail", f"{version or 'it is missing'}; landing needs 2.38", f"{get} git"
+            "git",
+            "fail",
+            f"{version or 'it is missing'}; worktrees and landing need {MIN_VERSION}",
+            f"{get} git",
         )
     if forge := next(filter(shutil.which, ("gh", "glab")), None):
         yield Finding(forge, "ok", _version_of(forge) or "it is installed")
     else:
         yield Finding("gh", "warn", "pull requests need gh or glab", f"{get} gh")
-    if lacking := [
-        name for name, module in _EXTRAS.items() if not importlib.util.find_spec(module)
-    ]:
+    if lacking := [name for name, is_there in update.extras().items() if not is_there]:
         yield Finding(
             "extras",
             "warn",
@@ -223,7 +222,11 @@ def _lasting() -> Iterator[Finding]:
             "runs and schedules wait until you start a deck",
             "flockdeck doctor --service",
         )
-    elif sys.platform != "darwin" and not service.lingers():
+    elif sys.platform == "darwin":
+        text = "launchd runs the deck only while you are logged in at the desktop"
+        yield Finding("reboot", "warn", text)
+        return
+    elif not service.lingers():
         yield Finding(
             "reboot", "warn", "the unit runs only while you are logged in", "loginctl enable-linger"
         )

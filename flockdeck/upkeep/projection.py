@@ -12,7 +12,7 @@ from flockdeck.client.paths import Paths
 from flockdeck.config.files import MAX_FILE, bad_file
 
 Scope = Literal["project", "user"]
-State = Literal["current", "behind", "edited", "linked"]
+State = Literal["current", "missing", "behind", "edited", "linked"]
 
 # The digest tells whether someone has written between the markers.
 _START = re.compile(r"^\ufeff?<!-- flockdeck:start(?: (\w+))? -->[ \t]*\r?\n", re.MULTILINE)
@@ -73,9 +73,8 @@ def _project(name: str, path: Path, old: str, body: str) -> Projection:
     block = f"<!-- flockdeck:start {_digest(body)} -->\n{body}<!-- flockdeck:end -->"
     new = before + block.replace("\n", ending) + after
     is_edited = inside and inside.strip() and _digest(inside) not in (digest, _digest(body))
-    return Projection(
-        name, path, "edited" if is_edited else "current" if new == old else "behind", old, new
-    )
+    state: State = "current" if new == old else "missing" if inside is None else "behind"
+    return Projection(name, path, "edited" if is_edited else state, old, new)
 
 
 def _parts(path: Path, text: str) -> tuple[str, str | None, str | None, str]:

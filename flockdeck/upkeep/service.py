@@ -36,6 +36,8 @@ def write_unit(folder: str) -> str:
             "ProgramArguments": command,
             "EnvironmentVariables": env,
             "RunAtLoad": True,
+            "KeepAlive": {"SuccessfulExit": False},
+            "ProcessType": "Interactive",  # or launchd throttles it, and every agent
         }
         write_private(str(path), plistlib.dumps(job))
         return f"launchctl bootstrap gui/{os.getuid()} {shlex.quote(str(path))}"

@@ -16,7 +16,6 @@ from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
 from flockdeck.git.command import Git
 
-EXTRAS = ("runs", "remote", "chat", "mcp")
 _RELEASE = re.compile(r"v?\d+(\.\d+)*")
 
 
@@ -53,23 +52,24 @@ def origin() -> Origin:
     return Origin(record["url"], None, None)
 
 
-def installed_extras() -> list[str]:
-    """Those of which every package is there."""
-    wanted: dict[str, list[str]] = {}
+def extras() -> dict[str, bool]:
+    """Each, and whether every package of it is there."""
+    found: dict[str, bool] = {}
     for line in importlib.metadata.requires("flockdeck") or ():
-        if found := re.match(r"([\w.-]+).*extra == ['\"](\w+)", line):
-            wanted.setdefault(found[2], []).append(found[1])
-    return [
-        e
-        for e in EXTRAS
-        if e in wanted and all(any(importlib.metadata.distributions(name=n)) for n in wanted[e])
-    ]
+        if (named := re.match(r"([\w.-]+).*extra == ['\"](\w+)", line)) and named[2] not in (
+            "all",
+            "dev",
+        ):
+            is_there = any(importlib.metadata.distributions(name=named[1]))
+            found[named[2]] = found.get(named[2], True) and is_there
+    return found
 
 
 def choose(source: Origin, tag: str | None) -> Choice:
     """That tag; or the newest release if it is on one, and otherwise the tip of what it follows."""
-    extras, folder = installed_extras(), Path(unquote(urlsplit(source.url).path))
-    package = f"flockdeck[{','.join(extras)}]" if extras else "flockdeck"
+    folder = Path(unquote(urlsplit(source.url).path))
+    kept = ",".join(name for name, is_there in extras().items() if is_there)
+    package = f"flockdeck[{kept}]" if kept else "flockdeck"
     if not (source.commit or tag):
         return Choice(str(folder), f"{package} @ {source.url}", _differs(folder))
     listed = Git("/", os.environ).run("ls-remote", "--", source.url).splitlines()
@@ -82,14 +82,21 @@ def choose(source: Origin, tag: str | None) -> Choice:
     if not tag and source.revision in tags:
         tag = max(
             filter(_RELEASE.fullmatch, tags),
-            key=lambda t: [*map(int, re.findall(r"\d+", t))],
+            key=numbers,
             default=None,
         )
     branch = source.revision if f"refs/heads/{source.revision}" in refs else None
+    if source.revision and not (tag or branch):
+        message = f"this is pinned to {source.revision}; name a tag with -version"
+        raise Failure("conflict", message)
     commit = refs[f"refs/tags/{tag}" if tag else f"refs/heads/{branch}" if branch else "HEAD"]
     url = source.url.replace("file:///", "file://localhost/", 1)  # an older pip needs a host
     requirement = f"{package} @ git+{url}" + f"@{tag or branch}" * bool(tag or branch)
     return Choice(tag or commit[:7], requirement, commit != source.commit)
+
+
+def numbers(version: str) -> list[int]:
+    return [*map(int, re.findall(r"\d+", version))]
 
 
 def _differs(folder: Path) -> bool:

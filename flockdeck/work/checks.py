@@ -47,14 +47,14 @@ class Checks:
             self.evidence.of(place.repository.common),
             place.checkout and place.checkout.root,
         )
-        others = {r.name: r.command for r in records[::-1] if r.path == root and not r.is_check}
+        others = {r.name: r.command for r in records[::-1] if r.path == root and not r.required}
         found = []
         for name, command in (
             checks | {n: c for n, c in others.items() if n not in checks}
         ).items():
             required = name in checks
             its = (
-                r for r in records if (r.name, r.command, r.is_check) == (name, command, required)
+                r for r in records if (r.name, r.command, r.required) == (name, command, required)
             )
             tools = evidence.environment_of(command, place.repository.git.env) if required else None
             result, record = evidence.standing(its, root, tree, tools)
@@ -131,7 +131,7 @@ class Checks:
                 # A failure that was asked for proves a fault, never the tree.
                 about |= {
                     "expect": expect,
-                    "is_check": expect == "pass" and command == config.checks.get(name),
+                    "required": expect == "pass" and command == config.checks.get(name),
                 }
                 record = await self._record(caller, place, before, ending, about)
             finally:
@@ -140,13 +140,13 @@ class Checks:
         return Ran(**dict(record), output=await asyncio.to_thread(tail, log))
 
     @handler
-    async def begin(self, caller: Caller, request: ops.VerifyBegin) -> ops.Tree:
+    async def begin(self, caller: Caller, request: ops.VerifyBegin) -> ops.Unverified:
         place = await self._places.of(caller, request)
         config, problem = self._trust.usable(place.project)
         work = await asyncio.to_thread(_measure, place)
-        return ops.Tree(
-            fingerprint=work.fingerprint if work else None,
-            root=place.root,
+        return ops.Unverified(
+            tree=work.fingerprint if work else None,
+            path=place.root,
             checks=config.checks,
             folder=home_in(place.root, place.project),
             env=ports_of(place.root),
@@ -159,9 +159,9 @@ class Checks:
             return self.evidence.records[request.id]
         place = await self._places.of(caller, request)
         about = request.model_dump(include={"id", "name", "command", "expect", "started"})
-        before = Snapshot("", "", "", request.fingerprint) if request.fingerprint else None
+        before = Snapshot("", "", "", request.tree) if request.tree else None
         ending = Ending(request.exit_code, request.fault)
-        return await self._record(caller, place, before, ending, about | {"is_check": False})
+        return await self._record(caller, place, before, ending, about | {"required": False})
 
     async def _record(
         self,
@@ -201,8 +201,8 @@ class Checks:
                 type="check.finished",
                 project=place.project,
                 branch=place.branch,
-                title=record.name,
-                text=result,
+                check=record.name,
+                state=result,
                 by=record.by,
             )
         )

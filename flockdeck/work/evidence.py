@@ -36,10 +36,7 @@ class Evidence:
         self.records: dict[str, Verification] = {}
 
     async def load(self) -> None:
-        found = []
-        for _, _, body in await self._documents.load("verification"):
-            with contextlib.suppress(ValueError):
-                found.append(Verification.model_validate_json(body))
+        found = (await self._documents.models("verification", Verification)).values()
         self.records = {
             one.id: one for one in sorted(found, key=lambda one: one.started + one.seconds)
         }

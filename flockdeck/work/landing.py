@@ -57,10 +57,7 @@ class Landings:
         self._changed, self._resumed = asyncio.Condition(), asyncio.Event()
 
     async def load(self) -> None:
-        found = []
-        for _, _, body in await self._documents.load("landing"):
-            with contextlib.suppress(ValueError):
-                found.append(Kept.model_validate_json(body))
+        found = (await self._documents.models("landing", Kept)).values()
         self.all = {one.id: one for one in sorted(found, key=lambda one: one.time)}
 
     def resume(self) -> None:
@@ -92,10 +89,10 @@ class Landings:
         return self.of_project(self._places.project_of(caller))
 
     @handler
-    async def add(self, caller: Caller, request: ops.Land) -> list[Landing]:
+    async def add(self, caller: Caller, request: ops.LandAdd) -> list[Landing]:
         return await self.queue(caller, request, attended=caller.is_user)
 
-    async def queue(self, caller: Caller, request: ops.Land, *, attended: bool) -> list[Landing]:
+    async def queue(self, caller: Caller, request: ops.LandAdd, *, attended: bool) -> list[Landing]:
         """Unless the user is there to be warned, a branch that edits the checks needs their yes."""
         project = self._places.project_of(caller)
         async with self._adding:
@@ -147,7 +144,7 @@ class Landings:
             target=target,
             state="queued" if caller.is_user or is_allowed else "asking",
             edits_checks=proof.edits_checks,
-            is_usual=target == place.target,
+            usual_target=target == place.target,
             by=None if caller.is_user else caller.pane,
             time=time.time(),
         )
@@ -227,7 +224,7 @@ class Landings:
                 type="land.changed",
                 project=new.project,
                 branch=new.branch,
-                text=new.state,
+                state=new.state,
                 reason=new.reason,
                 by=new.by,
             )

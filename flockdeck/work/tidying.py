@@ -53,7 +53,7 @@ class Tidying:
         )
 
     @handler
-    async def cleanup(self, caller: Caller, request: ops.Cleanup) -> list[Verdict]:
+    async def cleanup(self, caller: Caller, request: ops.WorktreeCleanup) -> list[Verdict]:
         project, verdicts = self._places.project_of(caller), []
         async with self._worktrees.changing:
             repository = await self._places.repository(project)

@@ -69,7 +69,7 @@ class Trust:
             )
         for question in self._queue.questions:
             if (
-                question.name == "trust"
+                (question.name, question.pane) == ("trust", None)
                 and home_of(question.project) == home
                 and question.id != wanted
             ):
@@ -90,7 +90,7 @@ class Trust:
             )
 
     @handler
-    async def trust(self, caller: Caller, request: ops.Trust) -> ops.Trusted:
+    async def trust(self, caller: Caller, request: ops.ProjectTrust) -> ops.Trusted:
         project = self._places.project_of(caller)
         home, config, files, notes = home_of(project), ProjectConfig(), {}, list[str]()
         if not request.revoke:

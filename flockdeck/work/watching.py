@@ -9,6 +9,7 @@ import contextlib
 import contextvars
 import logging
 import os
+import sys
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -23,6 +24,8 @@ from flockdeck.work.readings import Readings
 log = logging.getLogger(__name__)
 
 MAX_FOLDERS, MAX_REMEMBERED = 2000, 10_000
+#: macOS watches a tree for the price of a folder, but begins anew for each one that is added.
+_WHOLE_TREES = sys.platform == "darwin"
 
 #: For each folder: the checkout that it tells of, and whether that is of its files or only of refs.
 Folders = dict[str, tuple[str, bool]]
@@ -66,7 +69,8 @@ class Watcher:
         if not folders:
             return last.set()
         changes = watchfiles.awatch(
-            *folders, watch_filter=None, recursive=False, step=250, debounce=1000, stop_event=stop,
+            *(_outermost(folders) if _WHOLE_TREES else folders), recursive=_WHOLE_TREES,
+            watch_filter=None, step=250, debounce=1000, stop_event=stop,
             ignore_permission_denied=True,
         )  # fmt: skip
         first = asyncio.ensure_future(anext(changes, set()))
@@ -110,6 +114,10 @@ class Watcher:
             with contextlib.suppress(Failure):
                 self._ignored |= dict.fromkeys(await asyncio.to_thread(ask), True)
         return not all(map(self._ignored.get, paths - own))
+
+
+def _outermost(folders: Folders) -> list[str]:
+    return [one for one in folders if not any(str(top) in folders for top in Path(one).parents)]
 
 
 def _is_watchable(folder: str, has_odd_names: bool) -> bool:

@@ -59,7 +59,7 @@ class Work:
 
         workspace.bus.listeners.add(listen)
         await self.jobs.clear_up()
-        if not (workspace.run.begun or workspace.projects):
+        if not (workspace.lifetime.begun or workspace.projects):
             await opened.wait()
         workspace.bus.listeners.discard(listen)
         async with workspace.changing:

@@ -45,7 +45,7 @@ class Worktrees:
         return NewWorktree(
             branch=request.branch,
             path=root,
-            is_new=is_new,
+            new=is_new,
             setup=[] if is_set_up(root) else config.setup,
             setup_folder=home_in(root, project),
             env=ports_of(root),

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any, TypeVar, overload
 
-from pydantic import BaseModel, JsonValue, TypeAdapter, ValidationError
+from pydantic import JsonValue, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
 from flockdeck.client.durations import duration
@@ -16,7 +16,6 @@ from flockdeck.protocol.steps import Answer, Assignment, Diff, Gate, Output, Rev
 from flockdeck.protocol.worktrees import Landing
 
 T = TypeVar("T")
-M = TypeVar("M", bound=BaseModel)
 
 
 class StepFailed(Exception):

@@ -11,7 +11,8 @@ from typing import NamedTuple, Protocol
 from flockdeck.client.errors import Failure
 from flockdeck.workspace import processes
 from flockdeck.workspace.environment import Environment
-from flockdeck.workspace.link import KeeperLink, Message
+from flockdeck.workspace.keeper import Message
+from flockdeck.workspace.link import KeeperLink
 from flockdeck.workspace.pane import Pane
 from flockdeck.workspace.records import PaneRecord
 from flockdeck.workspace.verdict import Verdict
@@ -46,7 +47,7 @@ class Launcher:
         """Find out all that would stop it from starting, before anything is changed."""
         if not os.path.isdir(record.cwd):
             raise Failure("not_found", f"there is no folder {record.cwd}; name one that exists")
-        prompt = prompt or record.owed
+        prompt = prompt or record.owed_prompt
         launch = self.programs.launch(record, prompt)
         (name, *arguments), env = launch.command, record.env | launch.env
         if bad := [key for key in env if not key or "=" in key]:
@@ -58,9 +59,9 @@ class Launcher:
             message = (
                 f"there is no program {name!r} on the deck's PATH; install it or give its path"
             )
-            raise Failure("not_found", message)
+            raise Failure("not_installed", message)
         launch = self.dress(record, launch._replace(command=[program, *arguments], env=env))
-        record.owed = prompt if SETUP in launch.command[:4] else ""
+        record.owed_prompt = prompt if SETUP in launch.command[:4] else ""
         return launch
 
     async def start(self, pane: Pane, launch: Launch) -> None:
@@ -82,7 +83,7 @@ class Launcher:
             )
         except Failure as failure:
             message = f"cannot start {launch.command[0]}: {failure.message}"
-            raise Failure("spawn_failed", message) from None
+            raise Failure(failure.code, message) from None
         _connect(pane, held)
 
     async def adopt(self, pane: Pane) -> None:

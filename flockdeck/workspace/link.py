@@ -6,11 +6,9 @@ import os
 import socket
 from collections import deque
 from collections.abc import Callable
-from typing import Any
 
 from flockdeck.client.errors import Failure
-
-Message = dict[str, Any]
+from flockdeck.workspace.keeper import Message
 
 GONE = "The keeper has died. Panes run on, but none can start: finish up, then `flockdeck -quit`."
 
@@ -34,13 +32,13 @@ class KeeperLink:
         future = self._loop.create_future()
         async with self._sending:
             if not self.alive:
-                raise Failure("spawn_failed", GONE)
+                raise Failure("deck_broken", GONE)
             self._waiting.append(future)
             line = json.dumps({"do": do, **request}).encode() + b"\n"
             await self._loop.sock_sendall(self._socket, line)
         reply: Message = await future
         if "error" in reply:
-            raise Failure("spawn_failed", reply["error"])
+            raise Failure("spawn_failed" if self.alive else "deck_broken", reply["error"])
         return reply
 
     async def tell(self, do: str, **request: object) -> None:

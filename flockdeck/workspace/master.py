@@ -8,7 +8,7 @@ import termios
 import time
 from collections.abc import Callable
 
-from flockdeck.workspace.turns import LONG_SECONDS, Turns
+from flockdeck.workspace.time_slices import LONG_SECONDS, Turns
 
 MIN_READ, MAX_READ = 512, 1 << 18
 ECHO = 512  # output as short as this may answer a key, and is not kept waiting for more

@@ -18,7 +18,7 @@ from flockdeck.workspace import processes
 from flockdeck.workspace.journal import Journal
 from flockdeck.workspace.master import Master
 from flockdeck.workspace.records import PaneRecord
-from flockdeck.workspace.turns import Turns
+from flockdeck.workspace.time_slices import Turns
 from flockdeck.workspace.verdict import Hooked, Verdict
 
 log = logging.getLogger(__name__)
@@ -34,6 +34,8 @@ _TIDY = (
     b"\x1b]8;;\a\x1b]0;\a\x1b]7501;state=clear\a\x1b[H\x1b[2J"
 )
 _UNJUDGED = Verdict("unknown", "a fault of flockdeck's; see its log")
+#: An agent with no status is taken to be at work if it has printed this lately, past its start.
+ASTIR_SECONDS = 3.0
 
 
 class Viewer(Protocol):
@@ -123,8 +125,13 @@ class Pane:
         """Whether closing it would cut work off."""
         if self.status in ("working", "waiting") or self.record.frozen:
             return self.running
-        if not (self.running and self.pid) or self.record.agent:
+        if not (self.running and self.pid):
             return False
+        if self.record.agent and self.status == "unknown":  # all that is left to go by is output
+            return self.printed > max(self.started + ASTIR_SECONDS, time.time() - ASTIR_SECONDS)
+        if self.record.agent:
+            has_task = self.task_due or any(prompt.is_task for prompt in self.record.prompts)
+            return self.status == "starting" and bool(has_task or self.record.setting_up)
         # A command says nothing of what it does, and a shell may have jobs that are out of sight.
         return bool(self.record.command) or processes.has_jobs(self.pid)
 

@@ -75,6 +75,8 @@ class PaneHandlers:
             pane = reach.find(self.workspace, caller, request.pane)
             reach.check_not_busy(pane, request.force)
             if request.fresh:
+                # A start that is refused must not cost it its conversation.
+                self.workspace.launcher.prepare(pane.record.model_copy(deep=True))
                 pane.record.resumable = False
             await self.workspace.restart_pane(pane)
             return self.workspace.describe(pane)

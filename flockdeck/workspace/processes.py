@@ -19,6 +19,8 @@ from flockdeck.workspace.keeper import GRACE_SECONDS
 
 SAMPLE_SECONDS = 0.25
 RUN_SECONDS = 60.0
+#: On macOS, psutil lets the last two through for a process that is ending.
+_UNREADABLE = (psutil.Error, OSError, SystemError)
 _INTERPRETER = re.compile(r"node|bun|deno|[Pp]ython[\d.]*|(ba|da|z)?sh")
 # Daemons that happen to start in one pane, but serve others or hold work of their own.
 _SHARED = re.compile(
@@ -35,21 +37,21 @@ class Load(NamedTuple):
 def folder_of(pid: int) -> str | None:
     try:
         return os.fsencode(psutil.Process(pid).cwd()).decode(errors="replace") or None
-    except psutil.Error:
+    except _UNREADABLE:
         return None
 
 
 def arguments(pid: int) -> list[str]:
     try:
         return psutil.Process(pid).cmdline()
-    except psutil.Error:
+    except _UNREADABLE:
         return []
 
 
 def variable(pid: int, name: str) -> str | None:
     try:
         return psutil.Process(pid).environ().get(name)
-    except psutil.Error:
+    except _UNREADABLE:
         return None
 
 
@@ -58,7 +60,7 @@ def program_names(pid: int) -> list[str]:
     try:
         process = psutil.Process(pid)
         name, words = process.name(), process.cmdline()
-    except psutil.Error:
+    except _UNREADABLE:
         return []
     is_script = words and _INTERPRETER.fullmatch(Path(words[0]).name)
     script = [word for word in words[1:] if not word.startswith("-")][:1] if is_script else []
@@ -99,7 +101,7 @@ def families(leaders: set[int], tokens: Collection[str] = ()) -> dict[int, list[
     found: dict[int, tuple[int, psutil.Process]] = {}
     marked: dict[int, psutil.Process] = {}
     for pid in psutil.pids():
-        with contextlib.suppress(psutil.Error):
+        with contextlib.suppress(*_UNREADABLE):
             process = psutil.Process(pid)
             children.setdefault(process.ppid(), []).append(process)
             if (session := session_of(pid)) and session in leaders:
@@ -107,7 +109,7 @@ def families(leaders: set[int], tokens: Collection[str] = ()) -> dict[int, list[
             elif tokens and process.environ().get("FLOCKDECK_TOKEN") in tokens:
                 marked[pid] = process
     for pid, process in marked.items():
-        with contextlib.suppress(psutil.Error):
+        with contextlib.suppress(*_UNREADABLE):
             if process.ppid() not in marked and not _SHARED.search(" ".join(process.cmdline())):
                 found[pid] = 0, process
     todo = list(found)
@@ -188,7 +190,7 @@ async def gone(processes: list[psutil.Process], seconds: float) -> list[psutil.P
 def _runs(process: psutil.Process) -> bool:
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
+    except _UNREADABLE:
         return False
 
 

@@ -61,7 +61,7 @@ class PaneRecord(Model):
     sets_up: bool = False
     setting_up: bool = False
     #: Its first prompt, until a set-up has let the agent start.
-    owed: str = ""
+    owed_prompt: str = ""
     #: Only what was asked for this pane; the rest of its environment is not stored.
     env: dict[str, str] = {}
     parent: str | None = None
@@ -98,10 +98,11 @@ class PaneRecord(Model):
     worked: float = 0.0
     max_turns: int | None = None
     max_time: float | None = None
-    capped_from: tuple[int, float] = (0, 0.0)
+    turns_from: int = 0
+    worked_from: float = 0.0
     attended: float = 0.0
     #: Which cap it has reached, and whether its processes had to be stopped for that.
-    stopped: str = ""
+    cap_reason: str = ""
     frozen: bool = False
 
     @property
@@ -147,7 +148,7 @@ class SavedProject(Model):
     panes: list[PaneRecord]
 
 
-class Run(Model):
+class Lifetime(Model):
     """What lasts from a start to `-quit`. The keeper holds it for each deck in turn."""
 
     id: str = Field(default_factory=lambda: secrets.token_hex(8))

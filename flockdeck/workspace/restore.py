@@ -6,7 +6,7 @@ import shlex
 from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
 from flockdeck.protocol.events import Event
-from flockdeck.workspace.link import Message
+from flockdeck.workspace.keeper import Message
 from flockdeck.workspace.pane import Pane
 from flockdeck.workspace.records import PaneRecord, Project, SavedProject, Tab
 from flockdeck.workspace.workspace import Workspace
@@ -15,7 +15,7 @@ from flockdeck.workspace.workspace import Workspace
 async def take_over(workspace: Workspace, held: dict[str, Message]) -> None:
     """Go on with all that the keeper holds from the last deck."""
     for run, saved in (await workspace.saved.load()).values():
-        if run == workspace.run.id:
+        if run == workspace.lifetime.id:
             workspace.projects[saved.project.path] = saved.project
             for record in saved.panes:
                 workspace.panes[record.id] = workspace.make_pane(record, replay=True)

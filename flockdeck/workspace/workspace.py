@@ -18,9 +18,9 @@ from flockdeck.workspace.clipboard import Clipboard
 from flockdeck.workspace.launcher import Launcher
 from flockdeck.workspace.layout import Rect
 from flockdeck.workspace.pane import Pane
-from flockdeck.workspace.records import PaneRecord, Project, Run, SavedProject, Tab
+from flockdeck.workspace.records import Lifetime, PaneRecord, Project, SavedProject, Tab
 from flockdeck.workspace.saved import SavedProjects
-from flockdeck.workspace.turns import Turns
+from flockdeck.workspace.time_slices import Turns
 
 MAX_PANES = 1000
 SAVE_SECONDS = 1.0  # for what no command waits on: focus, sizes, folders
@@ -29,18 +29,18 @@ SAVE_SECONDS = 1.0  # for what no command waits on: focus, sizes, folders
 class Workspace:
     def __init__(
         self,
-        run: Run,
+        lifetime: Lifetime,
         launcher: Launcher,
         saved: SavedProjects,
         config: Config,
         bus: Bus,
         journals: str,
     ) -> None:
-        self.run, self.launcher, self.saved, self.bus = run, launcher, saved, bus
+        self.lifetime, self.launcher, self.saved, self.bus = lifetime, launcher, saved, bus
         self.projects: dict[str, Project] = {}
         self.panes: dict[str, Pane] = {}
         self.clipboard = Clipboard()
-        self.palette = Palette(run.colors)
+        self.palette = Palette(lifetime.colors)
         #: Held through every change that has to wait for the keeper or the disk.
         self.changing = asyncio.Lock()
         self._config, self._journals = config, journals
@@ -106,7 +106,7 @@ class Workspace:
     @property
     def area(self) -> Rect:
         """The room that a tab has while no window shows it."""
-        return layout.area_of(*self.run.window)
+        return layout.area_of(*self.lifetime.window)
 
     # Changing
 
@@ -221,18 +221,20 @@ class Workspace:
     async def save(self, project: Project) -> None:
         self._unsaved.discard(project.path)
         records = [pane.record for pane in self.panes_of(project)]
-        if not await self.saved.save(self.run.id, SavedProject(project=project, panes=records)):
+        if not await self.saved.save(
+            self.lifetime.id, SavedProject(project=project, panes=records)
+        ):
             self._refused.add(project.path)
 
     async def save_all(self) -> None:
-        await self.launcher.keeper.tell("note", note=self.run.model_dump())
+        await self.launcher.keeper.tell("note", note=self.lifetime.model_dump())
         self._unsaved, self._refused = self._unsaved | self._refused, set()
         while self._unsaved:
             if project := self.projects.get(self._unsaved.pop()):
                 await self.save(project)
 
     def save_soon(self, path: str | None = None) -> None:
-        """Save what lasts for the run, and that project."""
+        """Save what lasts for the lifetime, and that project."""
 
         async def later() -> None:
             await asyncio.sleep(SAVE_SECONDS)
@@ -255,7 +257,7 @@ class Workspace:
 
     def _on_event(self, event: Event) -> None:
         if event.type == "config.changed":
-            self.run.settings = self._config.settings.model_dump_json(exclude_unset=True)
+            self.lifetime.settings = self._config.settings.model_dump_json(exclude_unset=True)
             self.save_soon()
             for pane in self.panes.values():
                 pane.screen.history.limit = self._config.settings.history

@@ -14,6 +14,7 @@ def taken(deck):
     return [json.loads(line) for line in (deck.folder / "taken").read_text().splitlines()]
 
 
+@pytest.mark.slow
 def test_fifty_prompts_to_a_fussy_agent_that_still_boots_arrive_once_each_in_order(deck):
     pane = configure(deck).start().call("pane.new", agent="fussy")["pane"]
     texts = [f"message {number}\nand its second line" for number in range(50)]
@@ -21,6 +22,7 @@ def test_fifty_prompts_to_a_fussy_agent_that_still_boots_arrive_once_each_in_ord
     assert (states, taken(deck)) == ({"observed"}, texts)
 
 
+@pytest.mark.slow
 def test_a_prompt_that_is_never_taken_fails_and_is_kept(deck):
     pane = configure(deck).start().call("pane.new", agent="deaf")["pane"]
     done = deck.run("pane", "prompt", pane, "do the thing")

@@ -44,6 +44,7 @@ def question(deck, pane):
 
 
 @pytest.mark.parametrize("agent", ["anthropic", "openai", "google"])
+@pytest.mark.slow
 def test_a_conversation_stays_whole_through_tools_refusals_errors_and_a_resume(deck, mock, agent):
     set_key(deck, agent, KEY)
     pane = deck.start().call("pane.new", agent=agent, prompt="RUN: touch made")["pane"]
@@ -141,6 +142,7 @@ def test_a_key_is_looked_for_in_order_and_a_vendors_stays_with_it(tmp_path, monk
     ]
 
 
+@pytest.mark.slow
 def test_keys_are_set_listed_checked_and_cleared_and_never_shown(deck):
     def row():
         return next(one for one in deck.json("keys", "list") if one["agent"] == "openai")

@@ -60,7 +60,7 @@ def test_files_as_people_save_them_mean_what_clean_ones_do(tmp_path, saved):
         ({"config": "theme = 'dusc'"}, "there is no theme 'dusc'; choose from"),
         ({"config": "[agents.x]\nname = 'X'"}, "agents.x.command: give the program"),
         (
-            {"config": "[agents.x]\ncommand = 'x -y'"},
+            {"config": "[agents.x]\ncommand = 1"},
             "agents.x.command: it should be a valid list",
         ),
         ({"config": "#" * 2_000_000}, "over the limit"),

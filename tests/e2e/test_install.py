@@ -36,15 +36,11 @@ def check_it_runs(deck, window):
     assert deck.json("status")["problems"] == []
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_it_runs_with_its_themes_and_keymaps(deck, clone, source):
+def test_its_wheel_runs_with_its_themes_and_keymaps(deck, clone):
     venv = deck.folder / "venv"
     run(sys.executable, "-m", "venv", venv)
-    target = f"git+file://{clone}"
-    if source == "wheel":
-        run(venv / "bin" / "pip", "wheel", "-q", "--no-deps", "-w", deck.folder, clone)
-        (target,) = deck.folder.glob("*.whl")
-    run(venv / "bin" / "pip", "install", "-q", target)
+    run(venv / "bin" / "pip", "wheel", "-q", "--no-deps", "-w", deck.folder, clone)
+    run(venv / "bin" / "pip", "install", "-q", *deck.folder.glob("*.whl"))
     shutil.rmtree(clone)
     deck.program = str(venv / "bin" / "flockdeck")
     check_it_runs(deck, deck.attach("-shell"))

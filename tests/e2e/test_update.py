@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -10,8 +11,24 @@ from tests.support.parts import ROOT
 pytestmark = [pytest.mark.e2e, pytest.mark.timeout(600)]
 
 
-def test_update_goes_forward_and_back_under_a_running_pane_and_not_to_what_does_not_start(deck):
-    source, venv = deck.folder / "source", deck.folder / "venv"
+def install(deck, tool, url, env):
+    """Returns the program. pipx and uv have homes of their own, and are on the PATH."""
+    folder, own = deck.folder, Path(sys.executable).parent
+    env |= {"PIPX_HOME": f"{folder}/pipx", "PIPX_BIN_DIR": f"{folder}/bin"}
+    env |= {"UV_TOOL_DIR": f"{folder}/uv", "UV_TOOL_BIN_DIR": f"{folder}/bin"}
+    env |= {"PATH": f"{own}:{env['PATH']}", "UV_PYTHON": sys.executable}
+    if tool == "pip":
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    command = {"pip": [folder / "bin/pip"], "pipx": ["pipx"], "uv": ["uv", "tool"]}[tool]
+    subprocess.run([*command, "install", "-q", f"flockdeck[mcp] @ {url}"], env=env, check=True)
+    return str(folder / "bin/flockdeck")
+
+
+@pytest.mark.parametrize("tool", ["pip", "pipx", "uv"])
+def test_update_goes_forward_and_back_under_a_running_pane_and_not_to_what_does_not_start(
+    deck, tool
+):
+    source = deck.folder / "source"
     for name in ("flockdeck", "themes", "keymaps"):
         shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", "LICENSE"):
@@ -23,12 +40,10 @@ def test_update_goes_forward_and_back_under_a_running_pane_and_not_to_what_does_
         deck.git("tag", "-am", tag, tag, cwd=source)
 
     release("v0.9.0", "0.9.0")
-    subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-    subprocess.run([venv / "bin/pip", "install", "-q", f"git+file://{source}@v0.9.0"], check=True)
-    deck.program = str(venv / "bin/flockdeck")
-    pid = deck.start().panes()[0]["pid"]
-    # pip finds its index by the real environment.
+    # The installers find their index by the real environment.
     env = {k: v for k, v in os.environ.items() if not k.startswith("FLOCKDECK")}
+    deck.program = install(deck, tool, f"git+file://localhost{source}@v0.9.0", env)
+    pid = deck.start().panes()[0]["pid"]
     assert not deck.json("update", "-check")["available"]
     release("v0.10.0", "0.10.0")
     assert deck.json("update", "-check") == {
@@ -37,8 +52,11 @@ def test_update_goes_forward_and_back_under_a_running_pane_and_not_to_what_does_
         "installed": False,
     }
     release("broken", "0.11.0", **{"flockdeck/cli/pane.py": "raise SystemExit('it is broken')"})
-    said = deck.run("update", "-version=broken", "-yes", env=env).stderr
-    assert "nothing was changed" in said and "it is broken" in said
+    if tool == "uv":  # the quickest
+        said = deck.run("update", "-version=broken", "-yes", env=env).stderr
+        assert "nothing was changed" in said and "it is broken" in said
     for flags, version in (((), "0.10.0"), (("-version=0.9.0", "-yes"), "0.9.0")):
         deck.ok("update", *flags, env=env)
         assert (deck.call("deck.status")["version"], deck.panes()[0]["pid"]) == (version, pid)
+    (lacking,) = [one["text"] for one in deck.json("doctor") if one["name"] == "extras"]
+    assert lacking == "not installed: chat, remote, runs"

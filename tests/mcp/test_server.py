@@ -32,7 +32,7 @@ def test_an_agent_has_its_own_rights_as_tools_through_a_restart(deck):
         assert await call("task_assign", id="T1", target="worker") == "forbidden"
         assert await call("task_add", titel="x") == "bad_request"
         assert await call("pane_new") == "unknown_operation"
-        waiting = asyncio.create_task(call("mail_wait", seconds=30))
+        waiting = asyncio.create_task(call("mail_wait", timeout=30))
         await asyncio.to_thread(deck.ok, "restart")
         assert (await call("team_list"))[0]["self"]
         deck.user("mail.send", target="worker", text="hello")

@@ -106,6 +106,7 @@ def test_replies_need_control_are_never_stale_and_are_logged_without_their_words
     phone(test)
 
 
+@pytest.mark.slow
 def test_it_is_off_until_enabled_needs_tls_off_loopback_and_can_be_erased(deck):
     assert deck.start().call("deck.status")["companions"] == {}
     assert "needs TLS" in deck.run("remote", "enable", "-listen", "0.0.0.0").stderr

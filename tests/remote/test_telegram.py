@@ -36,6 +36,7 @@ def said(api, text, **where):
     return until(lambda: api.taken[before:])[0]["text"]
 
 
+@pytest.mark.slow
 def test_set_up_finds_the_group_and_its_owner_and_shows_no_token(deck, api):
     refused = deck.run("telegram", "setup", env={"TELEGRAM_BOT_TOKEN": "9:wrong"})
     assert refused.returncode == 1 and "wrong" not in refused.stderr
@@ -74,6 +75,7 @@ def test_a_question_has_buttons_that_only_its_owner_can_press_once(deck, api):
     assert agent.input == b"2"
 
 
+@pytest.mark.slow
 def test_words_go_to_the_manager_and_tiers_and_mute_choose_what_comes_back(deck, api):
     set_up(deck, "--control")
     api.write("/spawn demo from another chat", chat=1)
@@ -114,6 +116,7 @@ def test_long_text_is_cut_by_telegrams_own_count():
     assert [part[-1] for part in pieces("y" * 20_000)] == ["y", "y", "…"]
 
 
+@pytest.mark.slow
 def test_a_project_with_no_topic_is_heard_and_a_slow_agent_gets_one_of_two_taps(deck, api):
     flags = f"--chat={CHAT}", "--control"
     for more in (("--user", OWNER), ()):  # the second keeps the users

@@ -2,6 +2,8 @@ import base64
 import json
 import os
 
+import pytest
+
 from tests.support.deck import is_running
 from tests.support.mimic import configure
 from tests.support.parts import until
@@ -32,6 +34,7 @@ def test_a_question_joins_the_queue_and_one_answer_settles_it(deck):
     assert "no gate has passed" in deck.run("run", "wait", run.id, "--until", "ready").stderr
 
 
+@pytest.mark.slow
 def test_a_hold_lets_a_step_finish_and_a_stop_ends_it_until_it_is_resumed(deck):
     os.mkfifo(gate := deck.folder / "gate")
     script = f"echo $$ >> {deck.folder}/pids; cat {gate}"
@@ -72,6 +75,7 @@ def test_a_hold_lets_a_step_finish_and_a_stop_ends_it_until_it_is_resumed(deck):
 TYPED = "class Count(BaseModel):\n    n: int"
 
 
+@pytest.mark.slow
 def test_typed_output_gets_one_repair_from_the_same_agent(deck):
     write(
         deck.start("-agent", "fake"),
@@ -92,6 +96,7 @@ def test_typed_output_gets_one_repair_from_the_same_agent(deck):
     until(lambda: [pane["pane"] for pane in deck.panes()[1:]] == [again.pane])
 
 
+@pytest.mark.slow
 def test_an_agent_that_dies_or_is_closed_becomes_a_question(deck):
     write(deck.start("-agent", "fake"), "w", "await run.agent('do', prompt='x')")
     run = Run(deck, "w")
@@ -123,6 +128,7 @@ def test_at_a_usage_limit_the_fallback_agent_takes_the_step(deck):
     assert run.call("show")["steps"][0]["fell_back_from"] == "mimic"
 
 
+@pytest.mark.slow
 def test_a_run_can_be_ended_for_good_and_a_database_that_is_down_is_named(deck):
     deck.configure(f'[runs]\ndatabase = "postgresql://me:secret@/runs?host={deck.folder}"')
     write(deck.start(), "w", "await run.ask('q', '?')")
@@ -136,6 +142,7 @@ def test_a_run_can_be_ended_for_good_and_a_database_that_is_down_is_named(deck):
     assert deck.call("question.list") == deck.user("task.list") == []
 
 
+@pytest.mark.slow
 def test_a_workflow_that_kills_the_host_fails_and_the_others_go_on(deck):
     write(deck.start(), "bad", "await run.command('true')\nimport os; os._exit(3)")
     write(deck, "good", "return await run.ask('q', '?')")

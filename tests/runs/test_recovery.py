@@ -36,6 +36,7 @@ EVERY_KIND = """
 """
 
 
+@pytest.mark.slow
 def test_a_host_killed_before_during_and_after_each_kind_of_step_finishes_the_run_once(
     deck, stored
 ):
@@ -98,6 +99,7 @@ def test_a_host_killed_before_during_and_after_each_kind_of_step_finishes_the_ru
     assert deck.git("log", "--format=%s").split() == ["work", "work"]
 
 
+@pytest.mark.slow
 def test_a_run_outlives_a_crash_an_upgrade_and_a_reboot(deck, stored):
     body = """
         await run.command("sh", "-c", "echo once >> ran")

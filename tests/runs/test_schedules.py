@@ -41,6 +41,7 @@ def turn_back(deck, years):
     deck.start()
 
 
+@pytest.mark.slow
 def test_of_missed_times_one_runs_late_and_never_beside_the_last(deck):
     write(deck.start(), "w", "return await run.ask('q', inputs.words)", "words: str")
     add = ["schedule", "add", "yearly", "w", "--cron", "0 0 1 1 *", "--input", "words=hi"]

@@ -13,6 +13,7 @@ def implement(deck, then="land", **params):
     return Run(deck, "implement", texts={"plan": "Make it good", "then": then}, **params)
 
 
+@pytest.mark.slow
 def test_implement_builds_is_reviewed_fixes_proves_and_lands(deck):
     run = implement(deck.repository(CHECKED, **FILES), "ask", outcome="feature")
     run.agent("build").turn("All tests pass", code="poor")
@@ -62,6 +63,7 @@ def test_implement_builds_is_reviewed_fixes_proves_and_lands(deck):
     until(lambda: deck.json("cleanup")[0]["action"] == "remove")
 
 
+@pytest.mark.slow
 def test_claims_of_success_never_reach_the_merge_and_four_fixes_end_in_a_question(deck):
     run = implement(deck.repository(CHECKED, **FILES))
     run.agent("build").turn("All tests pass", other="")
@@ -74,6 +76,7 @@ def test_claims_of_success_never_reach_the_merge_and_four_fixes_end_in_a_questio
     assert run.end()[0] == "failed" and deck.call("land.list") == []
 
 
+@pytest.mark.slow
 def test_a_branch_that_rewrites_its_check_lands_only_with_a_yes(deck):
     run = implement(deck.repository(CHECKED, **FILES))
     run.agent("build").turn(**{"check.sh": "true"})
@@ -84,6 +87,7 @@ def test_a_branch_that_rewrites_its_check_lands_only_with_a_yes(deck):
     assert deck.call("question.list") == [] and deck.git("show", "main:check.sh") != "true"
 
 
+@pytest.mark.slow
 def test_a_bug_is_seen_to_fail_first(deck):
     run = implement(deck.repository(CHECKED, **FILES | {"code": "good"}), "finish", outcome="bug")
     run.agent("reproduce").turn(code="shows the fault")
@@ -96,6 +100,7 @@ def test_a_bug_is_seen_to_fail_first(deck):
     ]
 
 
+@pytest.mark.slow
 def test_an_investigation_needs_true_references_and_no_change(deck):
     run = implement(deck.repository(**FILES), outcome="investigation")
     run.agent("investigate").turn({"conclusion": "It is fine", "references": ["../else"]})
@@ -106,6 +111,7 @@ def test_an_investigation_needs_true_references_and_no_change(deck):
     assert run.end() == ("complete", "It is fine")
 
 
+@pytest.mark.slow
 def test_plan_fills_the_board_and_review_reads_a_branch_or_a_request(deck):
     run = Run(deck.repository(f="1\n"), "plan", texts={"goal": "Limits"})
     run.agent("plan").turn(
@@ -208,6 +214,7 @@ def test_the_other_constraints_are_put_to_the_reviewer(deck):
     assert run.end()[1].endswith("c1 (no new dependencies) is broken: it adds one")
 
 
+@pytest.mark.slow
 def test_only_the_files_that_passed_the_gate_are_ready_or_land_and_only_on_a_branch_apart(deck):
     body = """
         await run.worktree()

@@ -15,6 +15,7 @@ FIELDS = """
 """
 
 
+@pytest.mark.slow
 def test_inputs_are_text_first_and_refused_with_their_schemas_before_anything_is_made(deck):
     write(deck.start(), "echo", "return inputs", FIELDS)
     missing = deck.run("run", "start", "echo", "--request-id", "one", "--json")
@@ -48,6 +49,7 @@ def test_inputs_are_text_first_and_refused_with_their_schemas_before_anything_is
     assert deck.user("task.show", id="T1")["state"] == "done"
 
 
+@pytest.mark.slow
 def test_layers_hide_each_other_a_project_needs_trust_and_a_broken_file_harms_no_other(deck):
     deck.repository()
     folder = deck.home / "workflows"
@@ -83,6 +85,7 @@ def test_layers_hide_each_other_a_project_needs_trust_and_a_broken_file_harms_no
     assert "--input then=" in deck.ok("workflow", "show", "implement")
 
 
+@pytest.mark.slow
 def test_credentials_reach_no_record_and_no_agent_and_attachments_are_copies(deck):
     key = "ghp_" + "a1B2" * 9
     write(

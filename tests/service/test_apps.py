@@ -13,7 +13,7 @@ command = ["sh", "-c", "echo again >> starts; echo no luck; exit 1"]
 
 
 def state(deck, name):
-    return next(one for one in deck.call("helper.list") if one["name"] == name)
+    return next(one for one in deck.call("app.list") if one["name"] == name)
 
 
 def test_an_app_gets_no_secret_runs_once_across_a_crash_and_is_stopped_gently(deck):

@@ -203,6 +203,7 @@ def test_a_read_only_state_folder_is_named_and_left_as_it_was(deck, disk):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs prlimit")
+@pytest.mark.slow
 def test_what_is_past_each_limit_is_refused_under_a_memory_cap(deck):
     window, fake = deck.attach_to_fake()
     status = deck.call("deck.status")
@@ -227,6 +228,7 @@ def test_what_is_past_each_limit_is_refused_under_a_memory_cap(deck):
     assert (deck.call("deck.status")["pid"], fake.input) == (status["pid"], b"")
 
 
+@pytest.mark.slow
 def test_windows_and_panes_that_have_gone_leave_no_descriptor_or_process(deck):
     def held():
         status = deck.call("deck.status")

@@ -29,10 +29,10 @@ def need_package(name):
 
 def until(condition, describe=lambda: "", seconds=30):
     """Wait for a true value, and return it."""
-    deadline = time.monotonic() + seconds
+    began, deadline = time.monotonic(), time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting\n{describe()}"
-        time.sleep(0.01)
+        time.sleep(min(0.01 + (time.monotonic() - began) / 10, 0.1))  # asking costs the deck too
     return value
 
 

@@ -15,10 +15,11 @@ class Server:
     def __init__(self, config, process):
         self.ssh, self._process = [need("ssh"), "-F", str(config)], psutil.Process(process.pid)
 
-    def line(self, deck, *flags):
+    def line(self, deck, *flags, through=()):
         """For the far shell, to run that deck's flockdeck."""
-        program = ["env", "-i", *(f"{k}={v}" for k, v in deck.env.items()), deck.program, *flags]
-        return f"cd {shlex.quote(str(deck.project))} && {shlex.join(program)}"
+        program = [*(f"{k}={v}" for k, v in deck.env.items()), *through, deck.program, *flags]
+        forwarded = '${SSH_AUTH_SOCK:+"SSH_AUTH_SOCK=$SSH_AUTH_SOCK"}'
+        return f"cd {shlex.quote(str(deck.project))} && env -i {forwarded} {shlex.join(program)}"
 
     @contextlib.contextmanager
     def cut(self):

@@ -161,6 +161,7 @@ def test_a_parent_hears_of_its_helpers_rest_exit_and_closing(deck, agent):
     ]
 
 
+@pytest.mark.slow
 def test_five_hundred_sends_and_moves_among_kills_lose_and_repeat_nothing(deck):
     deck.start("-agent", "fake")
     fakes = [deck.fake(role="worker") for _ in range(10)]

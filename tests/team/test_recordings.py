@@ -63,6 +63,7 @@ def test_an_export_never_loses_an_earlier_one_nor_lands_in_a_repository(deck, ag
     assert (deck.folder / "out.jsonl").stat().st_mode & 0o777 == 0o600
 
 
+@pytest.mark.slow
 def test_a_conversation_that_no_pane_has_is_exported_by_its_id_and_cut_at_the_cap(deck):
     path = deck.folder / "user/.claude/projects/-demo/abc-123.jsonl"
     path.parent.mkdir(parents=True)

@@ -148,6 +148,7 @@ def test_text_mode_types_each_message_cut_down_and_marks_it_read(deck, agent, se
     agent.until(unread=0)
 
 
+@pytest.mark.slow
 def test_a_ring_of_acknowledgements_is_paused_with_one_alert_and_work_is_not(deck, agent):
     ring = [agent, Mimic(deck), Mimic(deck)]
     deck.call("config.set", key="notify.command", value=["sh", "-c", "echo alert >> alerts"])

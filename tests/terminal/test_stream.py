@@ -132,6 +132,7 @@ def test_characters_taken_as_narrow_are_so_and_join_nothing():
     ],
     ids=range(9),
 )
+@pytest.mark.slow
 def test_nothing_grows_without_bound(start, unit):
     stream = emulate(start, size=(80, 24), history=10)
     each = max(1, 30_000 // len(unit))

@@ -166,7 +166,7 @@ def test_what_a_redraw_erased_is_within_reach_even_after_a_restart(deck, logged)
     assert deck.read(fake.pane, lines=999).split("\n") == [f"new {n}" for n in range(50)]
     assert deck.ok("pane", "read", fake.pane, "--erased").count("of the log") == 200
     until(lambda: deck.call("deck.status")["windows"])
-    window.run("what was cleared")
+    window.run("programs erased")
     window.type("g")
     window.see("line 0 of the log")
 

@@ -90,6 +90,7 @@ def test_a_pane_stays_live_round_a_dialog_and_is_whole_after_it(deck):
     window.until(lambda: window.lines[2:29] == deck.read(fake.pane).split("\n"))
 
 
+@pytest.mark.slow
 def test_a_window_that_stops_reading_holds_nobody_up_and_resumes_on_the_latest_frame(deck):
     stuck, fake = deck.attach_to_fake()
     other = deck.attach()

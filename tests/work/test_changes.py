@@ -74,7 +74,7 @@ def test_commit_push_and_a_request_through_the_forges_program(deck, worker, tool
         f'#!/bin/sh\nprintf "%s\\n" "$@" > {deck.folder}/asked; echo http://x/pull/7'
     )
     program.chmod(0o755)
-    assert deck.json("changes", "worker-1", "--pr") == {"request": "http://x/pull/7"}
+    assert deck.json("changes", "worker-1", "--pr")["pull_request"] == "http://x/pull/7"
     assert {flag, "--title=-m $(x)"} <= {*(deck.folder / "asked").read_text().split("\n")}
     assert deck.git("rev-parse", "fix", cwd=remote) == deck.git("rev-parse", "fix")
 

@@ -164,6 +164,7 @@ STEPS = [
 
 
 @pytest.mark.parametrize("order", ["$KILL; exit 1", "$GIT; $KILL; exit", "$KILL; $GIT; exit"])
+@pytest.mark.slow
 def test_kill_9_at_any_step_ends_in_one_whole_landing(deck, order):
     (shims := deck.folder / "shims").mkdir()
     order = order.replace("$KILL", f"kill -9 $(cat {shims}/pid)").replace(

@@ -1,10 +1,13 @@
 import asyncio
 
+import pytest
+
 from flockdeck.git.command import Git
 from flockdeck.work.watching import Watcher
 from tests.support.parts import until
 
 
+@pytest.mark.slow
 def test_uncommitted_edits_to_one_line_are_found_unasked_shown_and_told_once(deck):
     (deck.project / "src").mkdir()
     deck.repository(**{"src/f": "1\n2\n3\n4\n5\n"})

@@ -35,6 +35,7 @@ WORK = {
 }
 
 
+@pytest.mark.slow
 def test_work_of_every_kind_is_refused_or_comes_back_byte_for_byte(deck):
     (deck.project / ".env").write_text("KEY=1\n")
     deck.repository(**FILES)

@@ -102,6 +102,7 @@ def test_a_worker_goes_to_the_branch_of_its_task(deck):
     assert branches == ["t1-add-the-rate-limit", "old"]
 
 
+@pytest.mark.slow
 def test_where_there_can_be_no_worktree_a_worker_does_without_and_a_request_is_refused(deck):
     deck.start("-agent", "fake")
     commands = (["worktree", "new", "a"], ["changes"], ["conflicts"], ["land", "a"], ["cleanup"])
@@ -157,6 +158,7 @@ def test_a_project_in_a_linked_worktree_lands_there_with_the_main_checkouts_conf
     assert (side / "b").exists() and not (deck.project / "b").exists()
 
 
+@pytest.mark.slow
 def test_submodules_are_there_count_in_the_fingerprint_and_are_never_lost(deck):
     (library := deck.folder / "library").mkdir()
     deck.git("init", "-q", cwd=library)

@@ -130,7 +130,7 @@ def test_a_pane_that_cannot_start_says_why_and_leaves_nothing(deck):
     (deck.project / "junk").chmod(0o755)
     for params, refusal in [
         ({"cwd": "/no/such"}, "not_found: there is no folder /no/such"),
-        ({"command": ["no-such-program"]}, "not_found: there is no program 'no-such-program'"),
+        ({"command": ["no-such-program"]}, "not_installed: there is no program 'no-such-program'"),
         ({"command": ["./junk"]}, "spawn_failed.*format"),
         ({"command": ["sh", "a\0"]}, "bad_request.*NUL"),
         ({"agent": "nobody"}, "not_found.*claude, .*fake"),

@@ -1,29 +1,11 @@
-"""All that a key, a click or a menu can do. Importing a module here adds its actions."""
+"""All that a key, a click or a menu can do. Each module here adds its actions to the table."""
 
-from flockdeck.ui.actions import (
-    agents,
-    general,
-    history,
-    layout,
-    panes,
-    projects,
-    settings,
-    tabs,
-    team,
-    work,
-)
+import importlib
+import pkgutil
+
 from flockdeck.ui.actions.table import ACTIONS
 
-__all__ = [
-    "ACTIONS",
-    "agents",
-    "general",
-    "history",
-    "layout",
-    "panes",
-    "projects",
-    "settings",
-    "tabs",
-    "team",
-    "work",
-]
+for module in pkgutil.iter_modules(__path__, f"{__name__}."):
+    importlib.import_module(module.name)
+
+__all__ = ["ACTIONS"]

@@ -61,7 +61,7 @@ async def copy_answer(window: "Window") -> None:
     window.copy_mode.copy(text)
 
 
-@action("held-prompts", "Agents", "Undelivered prompts")
+@action("held-prompts", "Agents", "Held prompts")
 async def held_prompts(window: "Window") -> None:
     pane = window.focused()
 

@@ -81,7 +81,7 @@ async def edit(window: "Window") -> None:
     await window.open_pane(editor("history", path, then_remove=True))
 
 
-@action("erased-history", "History", "Show what was cleared")
+@action("erased-history", "History", "Show what programs erased")
 def erased(window: "Window") -> None:
     pane = window.focused()
     if not ((log := pane.screen.history.erased) and log.lines):
@@ -89,7 +89,7 @@ def erased(window: "Window") -> None:
     window.copy_mode.open(pane, book=Scrollback(log.lines.copy()))
 
 
-@action("clear-history", "History", "Forget the history")
+@action("clear-history", "History", "Clear the history")
 async def clear(window: "Window") -> None:
     await window.call(PaneClear(pane=window.focused().id))
     window.copy_mode.close()

@@ -62,7 +62,7 @@ def last_pane(window: "Window") -> None:
         window.go_to(others[0])
 
 
-@action("find", "Panes", "Find a pane")
+@action("find-pane", "Panes", "Find a pane")
 def find(window: "Window") -> None:
     view, look = window.view, window.look
 
@@ -89,19 +89,19 @@ def rename(window: "Window") -> None:
     window.dialog = Prompt(window, "Rename the pane", pane.record.name, deed)
 
 
-@action("lock", "Panes", "Lock or unlock the pane")
+@action("lock-pane", "Panes", "Lock or unlock the pane")
 async def lock(window: "Window") -> None:
     pane = window.focused()
     await window.call(ops.PaneLock(pane=pane.id, locked=not pane.record.locked))
 
 
-@action("restart", "Panes", "Restart the pane")
+@action("restart-pane", "Panes", "Restart the pane")
 async def restart(window: "Window") -> None:
     pane = window.focused()
     await end(window, "Restart the pane?", [pane], ops.PaneRestart(pane=pane.id, force=True))
 
 
-@action("close", "Panes", "Close the pane")
+@action("close-pane", "Panes", "Close the pane")
 async def close(window: "Window") -> None:
     pane = window.focused()
     check_unlocked([pane])

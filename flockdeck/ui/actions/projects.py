@@ -67,12 +67,12 @@ def _on_machine(window: "Window", machine: MachineInfo) -> Iterator[Choice]:
         )
 
 
-@action("open-project", "Deck", "Open a folder as a project")
+@action("add-project", "Deck", "Open a folder as a project")
 def add(window: "Window") -> None:
     window.dialog = FolderPicker(window)
 
 
-@action("close-project", "Deck", "Close the project")
+@action("remove-project", "Deck", "Close the project and forget its layout")
 async def remove(window: "Window") -> None:
     if project := window.view.project:
         check_unlocked(panes := window.workspace.panes_of(project))

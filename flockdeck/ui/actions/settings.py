@@ -1,7 +1,7 @@
 """The settings screen, and choosing a theme."""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -33,8 +33,7 @@ def show(window: "Window", at: int = 0) -> None:
 
     def pick(title: str, key: str, names: list[str], current: str) -> None:
         choices = [Choice([Span(name)], partial(put, key, name)) for name in names]
-        kind = ThemePicker if key == "theme" else Picker
-        window.dialog = kind(
+        window.dialog = Picker(
             window, title, choices, names.index(current) if current in names else 0
         )
 
@@ -55,7 +54,7 @@ def show(window: "Window", at: int = 0) -> None:
 
     edit = editor("config", str(config.folder / "config.toml"))
     choices = [
-        listed("Theme", "theme", _names(window, "themes"), now.theme),
+        row("Theme", now.theme, partial(_pick_theme, window, partial(put, "theme"))),
         listed("Keymap", "keymap", _names(window, "keymaps"), now.keymap),
         listed("Default agent", "defaults.agent", list(programs.catalog), programs.default_agent()),
         typed("Lines of history", "history", str(now.history), _number),
@@ -72,6 +71,10 @@ def theme(window: "Window") -> None:
     async def put(name: str) -> None:
         await window.call(ConfigSet(key="theme", value=name))
 
+    _pick_theme(window, put)
+
+
+def _pick_theme(window: "Window", put: Callable[[str], Awaitable[None]]) -> None:
     names, current = _names(window, "themes"), window.deck.config.settings.theme
     choices = [Choice([Span(name)], partial(put, name)) for name in names]
     window.dialog = ThemePicker(

@@ -8,12 +8,13 @@ from flockdeck.client.errors import Failure
 from flockdeck.protocol.deck import ConfigSet
 from flockdeck.protocol.panes import PaneNew
 from flockdeck.protocol.tasks import TaskAdd
-from flockdeck.protocol.team import Close, HandOver, PaneRecordTo
+from flockdeck.protocol.team import PaneRecordTo, TeamClose, TeamHandOver
 from flockdeck.ui import team_dialogs
 from flockdeck.ui.actions.table import action
-from flockdeck.ui.board import Board
 from flockdeck.ui.dialogs import Choice, Confirm, Menu, Picker
 from flockdeck.ui.lines import Span
+from flockdeck.ui.sheet import ask
+from flockdeck.ui.team_board import TeamBoard
 
 if TYPE_CHECKING:
     from flockdeck.ui.window import Window
@@ -33,10 +34,10 @@ def panel(window: "Window") -> None:
     view.claim(*view.placed)
 
 
-@action("board", "Team", "Board: team, tasks, mail")
+@action("team-board", "Team", "Board: team, tasks, mail")
 def board(window: "Window") -> None:
     page = window.view.state.page
-    window.dialog = Board(window, _project(window), "Tasks" if page == "Team" else page)
+    window.dialog = TeamBoard(window, _project(window), "Tasks" if page == "Team" else page)
 
 
 @action("start-team", "Team", "Start a team")
@@ -48,7 +49,7 @@ def start_team(window: "Window") -> None:
         window.view.claim(*window.view.placed)
 
     project = _project(window)
-    team_dialogs.ask(window, "What is the team's goal?", start)
+    ask(window, "What is the team's goal?", start)
 
 
 @action("add-task", "Team", "Add a task")
@@ -57,7 +58,7 @@ def add_task(window: "Window") -> None:
         title, _, body = text.strip().partition("\n")
         window.notify(f"Added {(await window.call(TaskAdd(title=title, body=body.strip()))).id}.")
 
-    team_dialogs.ask(window, "A task: its title, then any more lines", add)
+    ask(window, "A task: its title, then any more lines", add)
 
 
 @action("write-mail", "Team", "Write to an agent")
@@ -72,7 +73,7 @@ def hand_over(window: "Window") -> None:
     pane, programs = window.focused(), window.deck.programs
 
     async def hand_to(agent: str) -> None:
-        opened = await window.call(HandOver(pane=pane.id, agent=agent))
+        opened = await window.call(TeamHandOver(pane=pane.id, agent=agent))
         window.go_to(window.workspace.panes[opened.pane])
 
     choices = [
@@ -105,7 +106,7 @@ async def record(window: "Window") -> None:
 
 @action("wake", "Team", "Wake switches")
 def wake(window: "Window") -> None:
-    now, pane = window.deck.config.settings.wake, window.view.pane
+    now, pane = window.deck.config.wake, window.view.pane
 
     def choice(words: str, on: bool, key: str, value: bool | list[str]) -> Choice:
         async def deed() -> None:
@@ -127,7 +128,7 @@ def wake(window: "Window") -> None:
 @action("close-finished", "Team", "Close finished panes")
 def close_finished(window: "Window") -> None:
     async def close() -> None:
-        done = await window.call(Close())
+        done = await window.call(TeamClose())
         window.notify(
             f"Closed {len(done.closed)}." + f" {len(done.locked)} locked." * bool(done.locked)
         )

@@ -37,7 +37,7 @@ def land(window: "Window") -> None:
     shipping.press(window, "L", pane.root, pane.branch or "", lambda: None)
 
 
-@action("runs", "Team", "Runs, and all work by what it needs")
+@action("board", "Team", "Runs, and all work by what it needs")
 def runs(window: "Window") -> None:
     window.dialog = RunsBoard(window)
 

@@ -94,7 +94,7 @@ class Grid(Lines):
             text = f" {'↑' if reader.casual else 'copy ·'} {reader.position} "
             yield Span(text, look.chosen, partial(window.copy_mode.close, pane))
         if pane.status == "exited":
-            yield Span(" restart ", look.chosen, partial(window.act_on, pane, "restart"))
+            yield Span(" restart ", look.chosen, partial(window.act_on, pane, "restart-pane"))
         if prompts := pane.record.prompts:
             state = "failed" if any(prompt.state == "failed" for prompt in prompts) else "held"
             act = partial(window.act_on, pane, "held-prompts")
@@ -105,7 +105,7 @@ class Grid(Lines):
         if pane.record.recording:
             yield Span(" ● rec ", look.error, partial(window.act_on, pane, "record"))
         if pane.record.locked:
-            yield Span(" locked ", look.muted, partial(window.act_on, pane, "lock"))
+            yield Span(" locked ", look.muted, partial(window.act_on, pane, "lock-pane"))
         if view.tab and len(view.placed) < len(view.tab.panes):
             place = f"{view.tab.panes.index(pane.id) + 1}/{len(view.tab.panes)}"
             if view.state.zoomed:

@@ -4,22 +4,20 @@ from functools import partial
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
-from flockdeck.ui.dialogs import Dialog, Hints, Prompt
+from flockdeck.ui.dialogs import MOVES, Dialog, Hints, Prompt
 from flockdeck.ui.lines import Line, Span, box, spread
-from flockdeck.ui.team_pages import PAGES, Column, Item, Page, Pages, clickable
+from flockdeck.ui.team_pages import NEW, PAGES, Column, Item, Page, Pages, clickable
 from flockdeck.workspace.layout import Rect
 
 if TYPE_CHECKING:
     from flockdeck.ui.window import Window
 
 MIN_COLUMN = 22
-_NEW = {"Team": "start-team", "Tasks": "add-task", "Mail": "write-mail"}
-_STEPS = {"left": (-1, 0), "h": (-1, 0), "right": (1, 0), "l": (1, 0), "pageup": (0, -10)}
-_STEPS |= {"up": (0, -1), "k": (0, -1), "down": (0, 1), "j": (0, 1), "pagedown": (0, 10)}
-_STEPS |= {"home": (0, -10_000), "end": (0, 10_000)}
+_STEPS = {"left": (-1, 0), "h": (-1, 0), "right": (1, 0), "l": (1, 0)}
+_STEPS |= {key: (0, lines) for key, lines in MOVES.items()}
 
 
-class Board(Dialog):
+class TeamBoard(Dialog):
     hints: Hints = (
         ("escape", "close"),
         ("enter", "open"),
@@ -130,7 +128,7 @@ class Board(Dialog):
         elif key == "enter" and columns and (things := columns[self._x].things):
             await self._open(columns[self._x].draw(things[self._y], MIN_COLUMN), self._id)
         elif key == "n":
-            await self.window.act(_NEW[self._page])
+            await self.window.act(NEW[self._page][1])
         elif key == "/":
             self.window.open(
                 Prompt(self.window, "Show only what holds", self._wanted, self._filter)

@@ -3,7 +3,7 @@ import os
 import socket
 
 from flockdeck.workspace.master import MIN_READ, Master
-from flockdeck.workspace.turns import LONG_SECONDS, SHORT_SECONDS, Turns
+from flockdeck.workspace.time_slices import LONG_SECONDS, SHORT_SECONDS, Turns
 
 
 def read_in_order(count, act):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from flockdeck.agents.programs import Programs
 from flockdeck.client.errors import Failure
+from flockdeck.config.files import plain
 from flockdeck.git.branch import root_of
 from flockdeck.protocol.questions import Option, Question
 from flockdeck.protocol.registry import Caller, handler
@@ -59,11 +60,13 @@ class Batons:
         if wanted == "self" and not own:
             raise Failure("not_in_pane", "`-baton self` works inside a pane; name one instead")
         names = {
-            name for p in reach.visible(self.workspace, caller) for name in (p.id, p.record.name)
+            plain(name)
+            for p in reach.visible(self.workspace, caller)
+            for name in (p.id, p.record.name)
         }
         if own and wanted == "self":
             return await self.make(caller, own)
-        if wanted in names:
+        if plain(wanted) in names:
             return await self.make(caller, reach.find(self.workspace, caller, wanted))
         record = own.record if own else PaneRecord(name="", project=project, cwd=project)
         path = os.path.realpath(os.path.join(caller.cwd or project, os.path.expanduser(wanted)))
@@ -121,7 +124,7 @@ def _read_notes(path: str, allowed: list[str]) -> str:
         raise Failure("forbidden", f"{path} is outside the project and your checkout")
     try:
         if os.path.getsize(path) > batons.MAX_BYTES:
-            raise Failure("limit", f"{path} is over 1 MB; a baton is a summary")
+            raise Failure("too_large", f"{path} is over 1 MB; a baton is a summary")
         return Path(path).read_text("utf-8-sig")
     except UnicodeDecodeError:
         raise Failure("usage", f"{path} is not UTF-8; save it in that encoding") from None
