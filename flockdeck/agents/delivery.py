@@ -172,12 +172,21 @@ class Courier:
     # Delivering them
 
     async def _deliver(self, pane: Pane, prompt: Prompt) -> None:
+        if prompt.pasted and pane.turn_began > pane.started:
+            await self._fail(
+                pane, prompt, "it was left in its box, and may have been sent from there"
+            )
+            return
         with self.turn_of(pane, prompt):
             await self._changed(pane)
             try:
                 observed = await self.attempt(pane, prompt)
             except Failure as failure:
-                if failure.code == "busy":
+                # On a busy host, Gemini CLI shows its box well before its trust dialog, and then
+                # starts afresh. If the text is still there instead, it holds this back as a draft.
+                is_early = prompt.is_task and failure.details == typist.BEHIND_DIALOG
+                prompt.pasted |= is_early
+                if failure.code == "busy" or is_early:
                     prompt.state = "held"
                     await self._changed(pane)
                 else:

@@ -131,6 +131,8 @@ def _weigh(evidence: Evidence, reported: Verdict | None, seen: Verdict | None) -
     verdict = reported or seen or heard
     if seen and seen.menu and not (reported and reported.status in ("waiting", "working")):
         verdict = seen  # agents report nothing of their own pickers and offers
+    elif verdict and seen and seen.menu and seen.reason and verdict.status == "waiting":
+        verdict = verdict._replace(reason=seen.reason)  # the report says only that it is open
     elif hooked and heard and verdict is seen and seen and seen.status == "idle":
         left = hooked.time + HOOK_SECONDS - evidence.now
         if heard.status == "blocked":

@@ -18,6 +18,7 @@ DEAF_SECONDS = 0.5  # and ignore keys for a moment after they open a dialog
 REACT_SECONDS = 5.0
 #: The details of a failure after which the agent may have the text all the same.
 ENTERED = {"entered": True}
+BEHIND_DIALOG = {"dialog": True}
 
 _OPEN_ENDED = re.compile(r"([$@#\\]|\s/)\S*\Z")
 
@@ -39,7 +40,8 @@ async def submit(pane: Pane, text: str, wanted: Callable[[], bool]) -> bool:
     def check() -> None:
         pane.look()
         if pane.status == "waiting" or pane.verdict.menu:
-            raise Failure("undelivered", "a dialog opened, so it was pasted but not entered")
+            message = "a dialog opened, so it was pasted but not entered"
+            raise Failure("undelivered", message, BEHIND_DIALOG)
         if pane.typed > began:
             raise Failure("undelivered", "the user typed there, so it was pasted but not entered")
         if not wanted():

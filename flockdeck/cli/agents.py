@@ -53,7 +53,7 @@ def agents(
 
 @app.add("effort")
 def effort(
-    level: Annotated[str | None, Argument(metavar="[max|balance|low]")] = None,
+    level: Annotated[str | None, Argument(metavar="max|balance|low")] = None,
     as_json: Json = False,
 ) -> None:
     """Show or set how freely managers are told to spend on their helpers."""

@@ -29,7 +29,7 @@ Force = Annotated[bool, Option("--force", help="Even if it is still working.")]
 BranchName = Annotated[
     str | None, Option("--branch", metavar="BRANCH", help="By default, this checkout's.")
 ]
-Words = Annotated[list[str], Argument(metavar="TEXT...")]
+Words = Annotated[list[str], Argument(metavar="TEXT")]
 OptionName = Annotated[str, Argument(metavar="OPTION", help="Its number, or its label's start.")]
 AnswerText = Annotated[str, Option(metavar="ANSWER", help="What to say after choosing it.")]
 

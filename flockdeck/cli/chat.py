@@ -20,7 +20,9 @@ from flockdeck.config.files import plain
 
 app = Commands()
 
-ModelName = Annotated[str | None, Option("--model", metavar="NAME")]
+ModelName = Annotated[
+    str | None, Option("--model", metavar="NAME", help="By default, the agent's.")
+]
 _OF_WIRE = {"anthropic": "anthropic", "openai": "openai", "gemini": "google"}
 
 
@@ -60,9 +62,7 @@ def _choose(flags: dict[str, str | None]) -> Agent:
 
 @app.add("chat")
 def chat(
-    words: Annotated[
-        list[str] | None, Argument(metavar="[PROMPT...]", help="Its first turn.")
-    ] = None,
+    words: Annotated[list[str] | None, Argument(metavar="PROMPT", help="Its first turn.")] = None,
     name: Annotated[
         str | None, _option("agent", "ID", "By default, the first that is set up.")
     ] = None,

@@ -5,6 +5,7 @@ import os
 from typing import Annotated, Any, Literal
 
 import typer
+from typer import Argument
 
 from flockdeck.cli.calls import Json, call, show, table
 from flockdeck.cli.syntax import Commands, Context
@@ -70,7 +71,9 @@ def restart(as_json: Json = False) -> None:
 
 
 @app.add("completion")
-def completion(shell: Literal["bash", "zsh", "fish"]) -> None:
+def completion(
+    shell: Annotated[Literal["bash", "zsh", "fish"], Argument(metavar="bash|zsh|fish")],
+) -> None:
     """Print the script that completes flockdeck's commands in a shell."""
     from typer.completion import get_completion_script
 

@@ -93,7 +93,7 @@ def check(name: Name, model: ModelName = None, as_json: Json = False) -> None:
 @app.add("endpoint")
 def endpoint(
     name: Name,
-    url: Annotated[str | None, Argument(metavar="[URL|default]")] = None,
+    url: Annotated[str | None, Argument(metavar="URL|default")] = None,
     as_json: Json = False,
 ) -> None:
     """Show an agent's address, or point it at another."""

@@ -12,7 +12,7 @@ from flockdeck.cli.syntax import Commands
 from flockdeck.client.errors import Failure, warn
 from flockdeck.client.text import as_lines, one_line, without_escapes
 from flockdeck.protocol import changes as ops
-from flockdeck.protocol.operation import Model
+from flockdeck.protocol.operation import Operation
 from flockdeck.protocol.worktrees import (
     UNDER_WAY,
     LandAdd,
@@ -26,18 +26,11 @@ from flockdeck.protocol.worktrees import (
 app = Commands()
 
 
-class Shipped(Model):
-    sent_to: list[str] = []
-    commit: str | None = None
-    remote: str | None = None
-    pull_request: str | None = None
-
-
 @app.add("changes")
 def changes(
     pane: Annotated[
         str | None,
-        Argument(metavar="[PANE]", help="By default, this checkout.", autocompletion=pane_names),
+        Argument(metavar="PANE", help="By default, this checkout.", autocompletion=pane_names),
     ] = None,
     branch: BranchName = None,
     diff: Annotated[bool, Option("--diff", help="With each file's patch.")] = False,
@@ -56,21 +49,22 @@ def changes(
     """Show what a branch has changed, committed or not; or comment on it, commit it, push it."""
     if (title or body) and not pr:
         raise Failure("usage", "--title and --body go with --pr")
-    done = Shipped()
+    where = {"pane": pane, "branch": branch}
+    asked: list[Operation[ops.Shipped]] = []
     if comment:
-        comments = list(map(_comment, comment))
-        done.sent_to = call(
-            ops.ChangesComment(pane=pane, branch=branch, comments=comments), request_id
-        )
+        asked.append(ops.ChangesComment(**where, comments=list(map(_comment, comment))))
     if commit is not None:
-        done.commit = call(ops.ChangesCommit(pane=pane, branch=branch, message=commit), request_id)
+        asked.append(ops.ChangesCommit(**where, message=commit))
     if pr:
-        done.pull_request = call(
-            ops.ChangesPropose(pane=pane, branch=branch, title=title, body=body), request_id
-        )
+        asked.append(ops.ChangesPropose(**where, title=title, body=body))
     elif push:
-        done.remote = call(ops.ChangesPush(pane=pane, branch=branch), request_id)
-    if done.model_fields_set:
+        asked.append(ops.ChangesPush(**where))
+    if asked:
+        done = ops.Shipped()
+        for request in asked:
+            done = done.model_copy(
+                update=call(request, request_id).model_dump(exclude_defaults=True)
+            )
         said = {"sent to": ", ".join(done.sent_to), "committed": done.commit}
         said |= {"pushed to": done.remote, "pull request": done.pull_request}
         return show(as_json, done, (one_line(f"{what} {v}") for what, v in said.items() if v))
@@ -111,7 +105,7 @@ def conflicts(as_json: Json = False) -> None:
 
 @app.add("land")
 def land(
-    branches: Annotated[list[str] | None, Argument(metavar="BRANCH...")] = None,
+    branches: Annotated[list[str] | None, Argument(metavar="BRANCH")] = None,
     into: Annotated[str | None, Option(metavar="BRANCH", help="Not the usual target.")] = None,
     wait: Annotated[bool, Option("--wait/--no-wait", help="For the results.")] = True,
     drop: Annotated[bool, Option("--drop", help="Take them out of the queue.")] = False,

@@ -132,7 +132,7 @@ def attach_there(name: str, folder: str | None, **opening: object) -> int:
 def add(
     name: Annotated[str, Argument(metavar="NAME")],
     host: Annotated[
-        str | None, Argument(metavar="[HOST]", help="As ssh takes it; by default, NAME.")
+        str | None, Argument(metavar="HOST", help="As ssh takes it; by default, NAME.")
     ] = None,
     command: Annotated[
         str | None, Option(metavar="LINE", help="How its shell runs flockdeck.")

@@ -50,7 +50,7 @@ COMMANDS = {
     "remote": "remote",
     "telegram": "telegram",
     "machine": "machine",
-    "baton": "recordings",
+    "baton": "baton",
     "recordings": "recordings",
     "wake": "wake",
     "knowledge": "team",

@@ -31,7 +31,7 @@ app.registered_commands += pane_agents.app.registered_commands
 
 @app.add("new", free_text=True)
 def new(
-    command: Annotated[list[str] | None, Argument(metavar="[-- CMD...]")] = None,
+    command: Annotated[list[str] | None, Argument(metavar="-- CMD")] = None,
     agent: AgentName = None,
     model: Annotated[str | None, Option(metavar="NAME", help="The agent's model.")] = None,
     thinking: Annotated[str | None, Option(metavar="LEVEL", help="Like low or high.")] = None,
@@ -123,7 +123,7 @@ def send(
 @app.add("keys")
 def keys(
     pane: PaneName,
-    keys: Annotated[list[str], Argument(metavar="KEY...", help="Like enter, esc, up or ctrl+c.")],
+    keys: Annotated[list[str], Argument(metavar="KEY", help="Like enter, esc, up or ctrl+c.")],
     request_id: RequestId = None,
     as_json: Json = False,
 ) -> None:
@@ -180,7 +180,7 @@ def swap(pane: PaneName, other: PaneName, as_json: Json = False) -> None:
 @app.add("move")
 def move(
     pane: PaneName,
-    tab: Annotated[str | None, Argument(metavar="[TAB]", help="By default, a new one.")] = None,
+    tab: Annotated[str | None, Argument(metavar="TAB", help="By default, a new one.")] = None,
     split: Annotated[ops.Side | None, Option(help="Where it goes in that tab.")] = None,
     as_json: Json = False,
 ) -> None:

@@ -35,7 +35,7 @@ app = Commands()
 @app.add("prompt")
 def prompt(
     pane: PaneName,
-    words: Annotated[list[str] | None, Argument(metavar="TEXT...")] = None,
+    words: Annotated[list[str] | None, Argument(metavar="TEXT")] = None,
     wait: Annotated[
         bool, Option("--wait", help="Until it is delivered and its turn ends.")
     ] = False,
@@ -73,7 +73,7 @@ def _outcome(receipt: ops.Receipt) -> str:
 @app.add("broadcast")
 def broadcast(
     text: Annotated[str, Argument(metavar="TEXT")],
-    panes: Annotated[list[str], Argument(metavar="PANE...", autocompletion=pane_names)],
+    panes: Annotated[list[str], Argument(metavar="PANE", autocompletion=pane_names)],
     request_id: RequestId = None,
     as_json: Json = False,
 ) -> None:

@@ -25,7 +25,7 @@ def list_projects(as_json: Json = False) -> None:
 
 @app.add("add")
 def add(
-    folder: Annotated[str, Argument(metavar="[DIR]")] = ".",
+    folder: Annotated[str, Argument(metavar="DIR")] = ".",
     shell: Annotated[bool, Option("--shell", help="Make its first pane a shell.")] = False,
     request_id: RequestId = None,
     as_json: Json = False,

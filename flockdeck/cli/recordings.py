@@ -1,4 +1,4 @@
-"""Recordings and batons, which are files and need no deck to be read."""
+"""Recordings, which are files and need no deck to be read."""
 
 import subprocess
 import sys
@@ -8,20 +8,17 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from flockdeck.cli.calls import Json, RequestId, call, show, table
+from flockdeck.cli.calls import Json, show, table
 from flockdeck.cli.syntax import Commands
 from flockdeck.client.errors import warn
-from flockdeck.client.text import as_lines, one_line
+from flockdeck.client.text import one_line
 from flockdeck.protocol import figures
-from flockdeck.protocol.team import BatonMake
-from flockdeck.store import batons, recordings
+from flockdeck.store import recordings
 
-app = Commands()
-app.add_typer(recorded := Commands(name="recordings", invoke_without_command=True))
-app.add_typer(baton := Commands(name="baton", invoke_without_command=True))
+app = Commands(name="recordings", invoke_without_command=True)
 
 
-@recorded.callback()
+@app.callback()
 def list_recordings(
     context: typer.Context,
     folder: Annotated[bool, Option("--dir", help="Print their folder alone.")] = False,
@@ -31,7 +28,7 @@ def list_recordings(
     if context.invoked_subcommand:
         return
     if folder:
-        show(as_json, str(recordings.folder()), [str(recordings.folder())])
+        show(as_json, {"path": str(recordings.folder())}, [str(recordings.folder())])
         return
     found = recordings.listed()
     rows = [
@@ -50,7 +47,7 @@ def list_recordings(
         show(True, one)
 
 
-@recorded.add("export")
+@app.add("export")
 def export(
     wanted: Annotated[str, Argument(metavar="ID", help="A pane's, or a conversation's.")],
     to: Annotated[str | None, Option("-o", metavar="FILE", help="A new file.")] = None,
@@ -78,41 +75,3 @@ def _reveal(path: str) -> None:
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     except (OSError, subprocess.CalledProcessError):
         warn("no file manager could be opened on this machine")
-
-
-@baton.callback()
-def default(context: typer.Context, as_json: Json = False) -> None:
-    """List, print and make hand-offs between agents."""
-    if not context.invoked_subcommand:
-        list_batons(as_json)
-
-
-@baton.add("list")
-def list_batons(as_json: Json = False) -> None:
-    """List the batons, the newest first."""
-    found = [batons.load(name)[0] for name in batons.names()]
-    rows = (map(facts.get, ("id", "agent", "branch", "cwd")) for facts in found)
-    show(as_json, found, table(map(list, rows)) or ["There are no batons."])
-
-
-@baton.add("show")
-def show_baton(
-    name: Annotated[str, Argument(metavar="BATON")],
-    only_path: Annotated[bool, Option("--path", help="Print its file's path instead.")] = False,
-    as_json: Json = False,
-) -> None:
-    """Print a baton."""
-    path, (facts, body) = batons.path_of(name), batons.load(name)
-    text = str(path) if only_path else as_lines(path.read_text("utf-8", "replace")).rstrip()
-    show(as_json, facts | {"path": str(path), "text": body}, [text])
-
-
-@baton.add("make")
-def make(
-    pane: Annotated[str | None, Argument(metavar="[PANE]", help="By default, this one.")] = None,
-    request_id: RequestId = None,
-    as_json: Json = False,
-) -> None:
-    """Write a baton from git and a pane's conversation, and print its id."""
-    made = call(BatonMake(pane=pane), request_id)
-    show(as_json, made, [made.id])

@@ -24,7 +24,7 @@ app = Commands(name="remote", help="Reach this machine's agents from a phone.")
 START_SECONDS = 20
 ERASE = "delete my account"
 Yes = Annotated[bool, Option("--yes", help="Do not ask first.")]
-Text = Annotated[str | None, Option(metavar="TEXT")]
+Text = Annotated[str | None, Option(metavar="TEXT", help="As for `remote enable`.")]
 
 
 def bridge_parts(*names: str, wait: bool = False) -> dict[str, Part]:
@@ -115,9 +115,9 @@ def enable(
     listen: Annotated[
         str | None, Option(metavar="ADDRESS", help="Off loopback it needs TLS.")
     ] = None,
-    port: Annotated[int | None, Option(metavar="N")] = None,
-    cert: Annotated[Path | None, Option(metavar="FILE", exists=True, resolve_path=False)] = None,
-    key: Annotated[Path | None, Option(metavar="FILE", exists=True, resolve_path=False)] = None,
+    port: Annotated[int | None, Option(metavar="N", help="The one that it listens on.")] = None,
+    cert: Annotated[Path | None, Option(metavar="FILE", exists=True, help="For TLS.")] = None,
+    key: Annotated[Path | None, Option(metavar="FILE", exists=True, help="Its key.")] = None,
     as_json: Json = False,
 ) -> None:
     """Serve the page. It only shows, until -control."""
@@ -251,7 +251,9 @@ def move(
 @app.add("delete-account")
 def delete_account(
     yes: Yes = False,
-    words: Annotated[str | None, Option("--confirm", metavar="TEXT")] = None,
+    words: Annotated[
+        str | None, Option("--confirm", metavar="TEXT", help="With --yes: delete my account.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Erase every pairing and all of the page's settings."""

@@ -124,7 +124,7 @@ def _changes(old: RunDetails | None, new: RunDetails) -> Iterator[tuple[object, 
 @app.add("answer")
 def answer(
     run: RunId,
-    words: Annotated[list[str], Argument(metavar="ANSWER...")],
+    words: Annotated[list[str], Argument(metavar="ANSWER")],
     decision: Annotated[str | None, Option(metavar="NAME", help="Which question.")] = None,
     request_id: RequestId = None,
     as_json: Json = False,

@@ -69,7 +69,7 @@ def described(run: RunDetails) -> Iterator[str]:
 @app.add("output")
 def output(
     run: RunId,
-    step: Annotated[str | None, Argument(metavar="[STEP]", help="Its name or number.")] = None,
+    step: Annotated[str | None, Argument(metavar="STEP", help="Its name or number.")] = None,
     as_json: Json = False,
 ) -> None:
     """Print what its steps gave, and its result."""
@@ -165,7 +165,7 @@ def disposition(
     run: RunId,
     fate: Annotated[Fate | None, Option("--as", help="Record it.")] = None,
     ref: Annotated[str, Option(metavar="TEXT", help="A request, a commit or another run.")] = "",
-    note: Annotated[str, Option(metavar="TEXT")] = "",
+    note: Annotated[str, Option(metavar="TEXT", help="Why.")] = "",
     request_id: RequestId = None,
     as_json: Json = False,
 ) -> None:
@@ -215,7 +215,9 @@ def set_goal(
 @intent.add("set-outcome")
 def set_outcome(
     run: RunId,
-    outcome: Literal[Outcome, "unspecified"],
+    outcome: Annotated[
+        Literal[Outcome, "unspecified"], Argument(help="As for `run start`, or unspecified.")
+    ],
     request_id: RequestId = None,
     as_json: Json = False,
 ) -> None:
@@ -227,7 +229,7 @@ def set_outcome(
 def add_constraint(
     run: RunId,
     text: Text,
-    severity: Severity = "warn",
+    severity: Annotated[Severity, Option(help="`block` fails the gate.")] = "warn",
     propagate: Propagate = False,
     request_id: RequestId = None,
     as_json: Json = False,
@@ -255,8 +257,8 @@ def remove_constraint(
 @intent.add("verification")
 def verification(
     run: RunId,
-    name: Annotated[str, Option("--name", metavar="N")],
-    command: Annotated[list[str] | None, Argument(metavar="[-- CMD...]")] = None,
+    name: Annotated[str, Option("--name", metavar="N", help="The check's.")],
+    command: Annotated[list[str] | None, Argument(metavar="-- CMD")] = None,
     remove: Annotated[bool, Option("--remove", help="Withdraw it.")] = False,
     request_id: RequestId = None,
     as_json: Json = False,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import typer
-from typer.core import TyperCommand, TyperGroup, TyperOption
+from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
 
 from flockdeck.client.errors import Failure
 
@@ -60,9 +60,35 @@ def _switch(name: str, value: str) -> bool:
     return _SWITCH_VALUES[value.lower()]
 
 
+def _spelt(argument: Any) -> str:
+    """As manuals write one. typer's own way adds braces and Python's types."""
+    name = argument.metavar or argument.name.upper()
+    name += "..." * (argument.nargs == -1)
+    return str(name if argument.required else f"[{name}]")
+
+
 class Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         return super().parse_args(ctx, normalise(self, ctx, args))
+
+    def _arguments(self) -> list[TyperArgument]:
+        return [one for one in self.params if isinstance(one, TyperArgument) and not one.hidden]
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return ["[OPTIONS]", *map(_spelt, self._arguments())]
+
+    def rows(self, ctx: Any) -> dict[str, list[tuple[str, str]]]:
+        flags = [one for one in self.get_params(ctx) if isinstance(one, TyperOption)]
+        return {
+            "Arguments": [(_spelt(one), one.help) for one in self._arguments() if one.help],
+            "Options": [row for one in flags if (row := one.get_help_record(ctx))],
+        }
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        for title, rows in self.rows(ctx).items():
+            if rows:
+                with formatter.section(title):
+                    formatter.write_dl(rows)
 
 
 class Group(TyperGroup):

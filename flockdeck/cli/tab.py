@@ -26,7 +26,7 @@ def list_tabs(as_json: Json = False) -> None:
 
 @app.add("new")
 def new(
-    name: Annotated[str | None, Argument(metavar="[NAME]")] = None,
+    name: Annotated[str | None, Argument(metavar="NAME")] = None,
     named: Annotated[str | None, Option("--name", metavar="N", help="The same as NAME.")] = None,
     cwd: Annotated[str | None, Option(metavar="DIR", help="By default, the project's.")] = None,
     request_id: RequestId = None,
@@ -50,7 +50,11 @@ def move(tab: TabName, number: int, as_json: Json = False) -> None:
 
 
 @app.add("arrange")
-def arrange(tab: TabName, preset: ops.Preset, as_json: Json = False) -> None:
+def arrange(
+    tab: TabName,
+    preset: Annotated[ops.Preset, Argument(metavar="grid|main|columns|rows")],
+    as_json: Json = False,
+) -> None:
     """Lay a tab's panes out afresh."""
     show(as_json, call(ops.TabArrange(tab=tab, preset=preset)))
 

@@ -40,7 +40,9 @@ def add(
     title: Annotated[list[str], Argument(metavar="TITLE")],
     body: Annotated[str, Option(metavar="TEXT", help="Or - for standard input.")] = "",
     role: Role = None,
-    branch: Annotated[str | None, Option(metavar="B")] = None,
+    branch: Annotated[
+        str | None, Option(metavar="B", help="The branch that its work is on.")
+    ] = None,
     after: Annotated[list[str] | None, Option(metavar="ID", help="Wait for that task.")] = None,
     request_id: RequestId = None,
     as_json: Json = False,
@@ -151,7 +153,7 @@ def baton(
 @task.add("after")
 def after(
     name: Id,
-    others: Annotated[list[str] | None, Argument(metavar="[ID...]")] = None,
+    others: Annotated[list[str] | None, Argument(metavar="ID")] = None,
     request_id: RequestId = None,
     as_json: Json = False,
 ) -> None:
@@ -160,7 +162,9 @@ def after(
 
 
 @task.add("prune")
-def prune(days: Annotated[float, Option(metavar="N")] = 30, as_json: Json = False) -> None:
+def prune(
+    days: Annotated[float, Option(metavar="N", help="How many.")] = 30, as_json: Json = False
+) -> None:
     """Remove the finished tasks that have not changed for N days."""
     removed = call(ops.TaskPrune(days=days))
     show(as_json, removed, [f"removed {len(removed)} finished task{'s' * (len(removed) != 1)}"])

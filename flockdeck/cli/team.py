@@ -21,7 +21,7 @@ app = Commands()
 
 @app.add("spawn", free_text=True)
 def spawn(
-    task: Annotated[list[str] | None, Argument(metavar="TASK...", help="Its first prompt.")] = None,
+    task: Annotated[list[str] | None, Argument(metavar="TASK", help="Its first prompt.")] = None,
     split: Annotated[bool, Option("--split", help="Beside this pane, not in a new tab.")] = False,
     shell: Annotated[bool, Option("--shell", help="Start a shell, not an agent.")] = False,
     agent: AgentName = None,
@@ -108,7 +108,7 @@ def peer_name(name: Annotated[str, Argument(metavar="NAME")], as_json: Json = Fa
 
 @app.add("knowledge")
 def knowledge(
-    state: Annotated[Literal["status", "on", "off"], Argument(metavar="[on|off]")] = "status",
+    state: Annotated[Literal["status", "on", "off"], Argument(metavar="on|off")] = "status",
     project: Annotated[str | None, Option(metavar="DIR", help="Another project.")] = None,
     as_json: Json = False,
 ) -> None:

@@ -123,7 +123,7 @@ def _project(name: str | None) -> ProjectInfo:
 
 @app.add("link")
 def link(
-    project: Annotated[str | None, Argument(metavar="[PROJECT]")] = None,
+    project: Annotated[str | None, Argument(metavar="PROJECT")] = None,
     new: Annotated[bool, Option("--new", help="In place of the one it has.")] = False,
     as_json: Json = False,
 ) -> None:

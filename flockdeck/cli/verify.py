@@ -28,7 +28,7 @@ app = Commands()
 
 @app.add("verify", free_text=True)
 def verify(
-    command: Annotated[list[str] | None, Argument(metavar="[-- CMD...]")] = None,
+    command: Annotated[list[str] | None, Argument(metavar="-- CMD")] = None,
     name: Annotated[
         str | None, Option("--name", metavar="N", help="A check, or what to call CMD.")
     ] = None,

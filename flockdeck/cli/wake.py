@@ -81,7 +81,7 @@ def off(agent: AgentName = None, pane: PaneId = None, as_json: Json = False) -> 
 @app.add("text")
 def text(
     state: Annotated[Literal["on", "off"], Argument(metavar="on|off")],
-    agent: Annotated[str, Option(metavar="ID")],
+    agent: Annotated[str, Option(metavar="ID", help="The kind of agent.")],
     as_json: Json = False,
 ) -> None:
     """Type the messages themselves, for an agent that cannot run commands."""

@@ -51,7 +51,7 @@ def show_workflow(workflow: WorkflowName, as_json: Json = False) -> None:
 
 @app.add("check")
 def check(
-    workflow: Annotated[str | None, Argument(metavar="[WORKFLOW]")] = None, as_json: Json = False
+    workflow: Annotated[str | None, Argument(metavar="WORKFLOW")] = None, as_json: Json = False
 ) -> None:
     """Load one, or all in every layer, and fail if any is broken."""
     found = call(WorkflowList(name=workflow, hidden=True))
@@ -65,10 +65,10 @@ def _findings(workflow: Workflow) -> Iterator[str]:
 
 
 def _write(request: WorkflowCreate, request_id: str | None, as_json: bool) -> None:
-    path = call(request, request_id)
+    written = call(request, request_id)
     if request.layer == "project":
         warn("once you have edited it, run `flockdeck trust`")
-    show(as_json, {"name": request.name, "layer": request.layer, "path": path}, [one_line(path)])
+    show(as_json, written, [one_line(written.path)])
 
 
 @app.add("create")

@@ -64,7 +64,7 @@ def remove(
 
 @app.add("restore")
 def restore(
-    branch: Annotated[str | None, Argument(metavar="[BRANCH]", help="Or an id.")] = None,
+    branch: Annotated[str | None, Argument(metavar="BRANCH", help="Or an id.")] = None,
     request_id: RequestId = None,
     as_json: Json = False,
 ) -> None:

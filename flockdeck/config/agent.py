@@ -39,34 +39,42 @@ Answering = Literal["digit", "arrows", "buttons", "letters", "none"]
 
 
 class Rule(Section):
-    """Evidence of a status. The first rule that matches decides."""
-
+    #: What `pane explain` calls it.
     id: str
+    #: What a match means.
     status: Literal["working", "waiting", "blocked", "idle"]
     #: A group named `reason` gives the reason.
     pattern: Pattern
+    #: What is matched.
     where: Literal["screen", "title"] = "screen"
     #: Look only at this many rows, up to the last one with text.
     last: int = Field(default=500, ge=1)
-    #: Whether the cursor has to show, or bracketed paste to be on. By default, either way.
+    #: Whether the cursor has to show. By default, either way.
     cursor: bool | None = None
+    #: Whether bracketed paste has to be on. By default, either way.
     paste: bool | None = None
+    #: The reason, if the pattern gives none.
     reason: str = ""
+    #: How the dialog that it finds is answered.
     answer: Answering = "digit"
 
 
 class Agent(Section):
     #: Another entry, which gives all the keys that this one does not.
     extends: Id | None = None
+    #: What to call it.
     name: str = ""
     #: A word with an empty placeholder is left out, and so is a list of words that holds one.
     command: Template = []
     #: More words, put after the program.
     args: Command = []
+    #: Variables to set.
     env: dict[Argument, Argument] = {}
-    #: What `-model` and `--thinking` take. An entry may hold `*`.
+    #: What `--model` takes. An entry may hold `*`, and an empty list takes all.
     models: list[str] = []
+    #: What `--thinking` takes.
     thinking: list[str] = []
+    #: The command that installs it.
     install: str = ""
     #: The company that it sends its conversation to, if that is always the same.
     vendor: str = ""
@@ -76,6 +84,7 @@ class Agent(Section):
     adapter: str | None = None
     #: Program names by which it is known when started by hand.
     processes: list[str] = []
+    #: Evidence of its status. The first rule that matches decides.
     rules: list[Rule] = []
     #: Matches the screen, dim text left out, while the input box holds something.
     draft: Pattern | None = None
@@ -85,25 +94,34 @@ class Agent(Section):
     mcp: bool = True
     #: It runs no commands unasked, so it may be typed the text of its mail.
     takes_mail_as_text: bool = False
-    #: For `flockdeck chat`: the API that it talks to, and the variables that may hold its key.
+    #: For `flockdeck chat`: the API that it talks to.
     wire: Wire | None = None
+    #: That API's address, if not the vendor's.
     base_url: Address = ""
+    #: The variables that may hold its key.
     key_env: list[Argument] = []
+    #: The model, unless another is asked for.
     default_model: Argument = ""
-    #: Or else the command of an agent that speaks ACP.
+    #: For `flockdeck chat`: the command of an agent that speaks ACP.
     acp: Template = []
     #: The catalog fills it in.
     id: str = Field(default="", exclude=True)
 
 
 class Role(Section):
+    #: One line, for lists of roles.
     description: str = ""
+    #: What an agent in this role is told.
     briefing: str = Field(default="", max_length=4000)
+    #: The agent, unless another is asked for.
     agent: Id | None = None
+    #: The model, likewise.
     model: Argument | None = None
+    #: The thinking level, likewise.
     thinking: Id | None = None
-    #: The roles that it may start, and whether it may start a helper with none.
+    #: The roles that it may start.
     spawns: list[Id] = []
+    #: Whether it may start a helper with no role.
     plain: bool = False
     #: It may answer its helpers' permission dialogs.
     approve: bool = False

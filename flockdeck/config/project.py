@@ -30,6 +30,7 @@ class ProjectConfig(Section):
     setup: Direct = []
     #: Ignored files for each new worktree, as in `.worktreeinclude`.
     include: list[Argument] = []
+    #: Commands by name. All have to pass before a branch lands.
     checks: dict[Name, Annotated[Direct, Field(min_length=1)]] = Field(default={}, max_length=100)
     #: For each check, and for a landing's set-up.
     timeout: Annotated[Seconds, Field(gt=0)] = 3600

@@ -16,17 +16,25 @@ Tier = Literal["none", "done_only", "alert_only", "all"]
 
 
 class Remote(Section):
+    #: Whether the page is served.
     on: bool = False
+    #: Whether it may answer and prompt, or only show.
     control: bool = False
     #: What the page calls this machine.
     name: Annotated[str, Field(max_length=60)] = ""
+    #: Any address but loopback needs `cert` and `key`.
     listen: Argument = "127.0.0.1"
+    #: The port that it listens on.
     port: Port = 8722
     #: Where a phone finds the page, if not where it listens.
     url: Address = ""
+    #: The file of its TLS certificate.
     cert: Argument = ""
+    #: The file of that certificate's key.
     key: Argument = ""
+    #: A host to keep a reverse tunnel to, as ssh takes it.
     relay: Host | Literal[""] = ""
+    #: The port there, if not the same.
     relay_port: Port | None = None
 
     @model_validator(mode="after")
@@ -52,18 +60,25 @@ def is_loopback(host: str) -> bool:
 class Telegram(Section):
     #: The supergroup's id.
     chat: int | None = None
+    #: The ids of those who are heard.
     users: list[int] = []
+    #: Whether they may answer, write and start agents.
     control: bool = False
+    #: What a project's topic hears of.
     tier: Tier = "alert_only"
+    #: The Bot API's address.
     api: Address = "https://api.telegram.org"
 
 
 class Herdr(Section):
+    #: Its path. With none, it is off.
     socket: Argument = ""
+    #: Whether its clients may type.
     control: bool = False
 
 
 class Machine(Section):
+    #: As ssh takes it.
     host: Host
     #: A line for its shell that runs flockdeck. A login that runs a command often has a short PATH.
     command: Argument = 'PATH="$PATH:$HOME/.local/bin" flockdeck'

@@ -43,18 +43,25 @@ Seconds = Annotated[float, BeforeValidator(_seconds), Field(ge=0, lt=1e9)]
 
 
 class Wake(Section):
+    #: Whether idle agents are woken for their mail.
     on: bool = True
+    #: The kinds of agent that are not.
     off_agents: list[Id] = []
+    #: The ids of panes that are not.
     off_panes: list[Id] = []
     #: Agents that are typed a message's text, not a line that points to it.
     text_agents: list[Id] = []
-    #: How long since the pane printed, the user typed there, and a hook told of mail.
+    #: Since it printed. One whose screen never rests is woken after six times that.
     quiet: Seconds = 5
+    #: Since the user typed there.
     after_typing: Seconds = 30
+    #: Since it was told of mail that is still unread.
     after_notice: Seconds = 60
-    #: For a pane; for a pane that reads nothing in between; and for a project.
+    #: Between the wakes of a pane.
     interval: Seconds = 60
+    #: Wakes of a pane that reads nothing in between.
     in_a_row: int = Field(default=3, ge=1)
+    #: Wakes in a project.
     per_hour: int = Field(default=20, ge=1)
     #: Messages that answer one another with no work in between.
     max_replies: int = Field(default=6, ge=1)
@@ -66,26 +73,37 @@ class Wake(Section):
 
 
 class Defaults(Section):
+    #: By default, the first that is installed.
     agent: Id | None = None
+    #: The cap on the turns of an agent that nobody attends to.
     max_turns: int | None = Field(default=None, ge=1)
+    #: The cap on its working time.
     max_time: Annotated[Seconds, Field(gt=0)] | None = None
 
 
 class Notifications(Section):
+    #: What the user is told of.
     events: list[Literal["question", "finished"]] = ["question", "finished"]
+    #: Whether the terminal's bell rings.
     bell: bool = True
+    #: The sequence by which the terminal is asked for a desktop notification.
     terminal: Literal["auto", "osc9", "osc99", "osc777", "none"] = "auto"
+    #: It is run for each, with `{title}` and `{text}` filled in.
     command: Command = []
-    #: For Apprise.
+    #: Each is pushed to these Apprise URLs.
     urls: list[Argument] = []
 
 
 class HelperApp(Section):
+    #: The program and its arguments.
     command: Annotated[Command, Field(min_length=1)]
     #: Its page.
     url: Annotated[str, Field(pattern=r"^$|^https?://[!-~]+$")] = ""
+    #: For `helpers list`.
     description: str = ""
+    #: The folder that it runs in.
     cwd: Argument = "~"
+    #: Variables to set.
     env: dict[Argument, Argument] = {}
 
 
@@ -95,29 +113,47 @@ class Runs(Section):
 
 
 class Settings(Section):
+    #: Or `tmux`, `screen`, `alt` (no prefix), or a file in `keymaps/`.
     keymap: Id = "default"
+    #: The terminal's own colours; or a built-in theme, or a file in `themes/`.
     theme: Id = "terminal"
-    #: By default, $SHELL.
+    #: The program and its arguments. By default, `$SHELL`.
     shell: Command = []
+    #: Lines kept for each pane, up to 1,000,000.
     history: int = Field(default=10_000, ge=0, le=1_000_000)
+    #: `false` leaves the mouse to the terminal.
     mouse: bool = True
     #: Whether a new window shows the Team panel.
     team_panel: bool = False
+    #: Whether agents go on by themselves when a usage limit resets.
     resume_after_limit: bool = False
+    #: How freely managers should spend.
     effort: Annotated[Effort, BeforeValidator(_plain)] = "balance"
     #: Whether agents may ask for their helpers to be recorded.
     recording: bool = False
+    #: Typing a line into an idle agent that has mail.
     wake: Wake = Wake()
+    #: For every agent.
     defaults: Defaults = Defaults()
+    #: Notifications.
     notify: Notifications = Notifications()
+    #: Apps that `flockdeck helpers` runs.
     helpers: dict[Id, HelperApp] = {}
+    #: Unattended runs.
     runs: Runs = Runs()
+    #: The phone page.
     remote: Remote = Remote()
+    #: The Telegram bot.
     telegram: Telegram = Telegram()
+    #: The socket for herdr's clients.
     herdr: Herdr = Herdr()
+    #: Other hosts with a deck.
     machines: dict[Id, Machine] = {}
+    #: The program that reaches other machines, and its arguments.
     ssh: Annotated[Command, Field(min_length=1)] = ["ssh"]
+    #: A new agent, or changes to a built-in one.
     agents: dict[Id, Agent] = {}
+    #: A new role, or changes to a built-in one.
     roles: dict[Id, Role] = {}
 
 

@@ -84,25 +84,34 @@ class ChangesShow(OnBranch[Changes]):
     patches: bool = False
 
 
-class ChangesComment(OnBranch[list[str]]):
-    """Send them to the agent that owns the branch, as one message. Returns who got it."""
+class Shipped(Model):
+    """Each field is that of one operation."""
+
+    sent_to: list[str] = []
+    commit: str | None = None
+    remote: str | None = None
+    pull_request: str | None = None
+
+
+class ChangesComment(OnBranch[Shipped]):
+    """Send them to the agent that owns the branch, as one message."""
 
     op = "changes.comment"
     atomic = True
     comments: list[Comment] = Field(min_length=1, max_length=MAX_COMMENTS)
 
 
-class ChangesCommit(OnBranch[str]):
+class ChangesCommit(OnBranch[Shipped]):
     op = "changes.commit"
     message: Annotated[str, at_most(64 << 10)]
 
 
-class ChangesPush(OnBranch[str]):
+class ChangesPush(OnBranch[Shipped]):
     op = "changes.push"
 
 
-class ChangesPropose(OnBranch[str]):
-    """Push it and open a pull request. Returns its address."""
+class ChangesPropose(OnBranch[Shipped]):
+    """Push it and open a pull request."""
 
     op = "changes.propose"
     title: Argument = ""

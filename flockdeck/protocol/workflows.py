@@ -89,9 +89,13 @@ class WorkflowList(Operation[list[Workflow]]):
     hidden: bool = False
 
 
-class WorkflowCreate(Operation[str]):
-    """Returns its path."""
+class Written(Model):
+    name: str
+    layer: Layer
+    path: str
 
+
+class WorkflowCreate(Operation[Written]):
     op = "workflow.create"
     name: Slug
     layer: Literal["user", "project"] = "user"

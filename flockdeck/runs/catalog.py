@@ -143,7 +143,7 @@ class Catalog:
         return await asyncio.gather(*(self.describe(project, file) for file in files))
 
     @handler
-    async def create(self, caller: Caller, request: ops.WorkflowCreate) -> str:
+    async def create(self, caller: Caller, request: ops.WorkflowCreate) -> ops.Written:
         project = self._places.project_of(caller)
         text = (
             self.source(project, self.find(project, request.original))
@@ -159,4 +159,4 @@ class Catalog:
             raise Failure("conflict", f"{path} exists; edit it, or choose another name") from None
         except OSError as error:
             raise Failure("storage", f"cannot write {path}: {error.strerror}") from None
-        return str(path)
+        return ops.Written(name=request.name, layer=request.layer, path=str(path))

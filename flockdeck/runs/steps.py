@@ -198,9 +198,10 @@ class Steps:
             branch=(await self._gates.place(run)).root, title=spec.title, body=body
         )
         # Pushing is the user's alone. To try again is their yes.
-        run.pull_request = step.said = await self._registry.call(
+        shipped = await self._registry.call(
             replace(run.caller, is_user=not run.by or step.is_approved), request
         )
+        run.pull_request = step.said = shipped.pull_request or ""
         return run.pull_request
 
     async def task(self, run: RunRecord, step: StepRecord, spec: steps.TaskStep) -> str:

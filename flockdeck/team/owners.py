@@ -6,7 +6,7 @@ from flockdeck.agents.roles import MANAGER
 from flockdeck.client.errors import Failure
 from flockdeck.client.text import as_lines, one_line
 from flockdeck.git.command import some
-from flockdeck.protocol.changes import ChangesComment, Comment
+from flockdeck.protocol.changes import ChangesComment, Comment, Shipped
 from flockdeck.protocol.events import Event
 from flockdeck.protocol.registry import Caller, handler
 from flockdeck.team.board import Board
@@ -41,7 +41,7 @@ class Owners:
         ledger.workspace.bus.listeners.add(self._on_event)
 
     @handler
-    async def comment(self, caller: Caller, request: ChangesComment) -> list[str]:
+    async def comment(self, caller: Caller, request: ChangesComment) -> Shipped:
         place = await self._work.places.of(caller, request)
         async with self._ledger.change(caller) as change:
             panes = owners(Board(self._ledger, self._roster, place.project), place.name)
@@ -54,7 +54,7 @@ class Owners:
             text = "\n\n".join([f"Review of {place.name}:", *map(_written, request.comments)])
             for pane in panes:
                 change.post(pane, Letter(kind="user", from_name=USER, text=text, seen=True))
-            return change.gives([pane.record.name for pane in panes])
+            return change.gives(Shipped(sent_to=[pane.record.name for pane in panes]))
 
     def _on_event(self, event: Event) -> None:
         if event.type == "work.surveyed":

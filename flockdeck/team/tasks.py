@@ -153,6 +153,8 @@ class Tasks:
                 raise Failure("conflict", obstacle)
             if target == "in-progress" and pane and is_owner(pane, task):
                 task = _with_branch(task, pane).but(owner_pane=pane.id)
+            elif target == "in-progress":
+                task = _with_branch(task, self._roster.workspace.panes.get(task.owner_pane or ""))
             elif target == "in-review":
                 author = self._roster.workspace.panes.get(task.owner_pane or "", pane)
                 task = _with_branch(task, author).but(author=task.owner_pane or (pane and pane.id))

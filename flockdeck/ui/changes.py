@@ -263,11 +263,11 @@ class ChangesScreen(Dialog):
         if not (comments := self._comments):
             raise Failure("not_found", "Write a comment first, with c.")
         ordered = sorted(comments, key=lambda comment: (comment.path, comment.line))
-        names = await self.window.call(
+        done = await self.window.call(
             ops.ChangesComment(branch=self._request.branch, comments=ordered)
         )
         comments.clear()
-        self.window.notify(f"Sent to {', '.join(names)}.")
+        self.window.notify(f"Sent to {', '.join(done.sent_to)}.")
 
 
 def _wrapped(code: Line, width: int) -> list[Line]:

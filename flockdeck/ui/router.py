@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from textual.timer import Timer
 
 from flockdeck.terminal import input as inputs
-from flockdeck.terminal.keys import Key, encode_key
+from flockdeck.terminal.keys import ALT, Key, encode_key
 from flockdeck.terminal.mouse import Mouse
 from flockdeck.ui.actions.table import Action
 from flockdeck.ui.help import KeyMenu
@@ -71,6 +71,10 @@ class Router:
             table.get(labels[0]) or table.get(labels[1])
             for table in (keymap.after_prefix, keymap.direct)
         )
+        if not direct and (keys := _escape_then(key, keymap.prefix)):
+            for one in keys:
+                await self.press(one)
+            return
         may_repeat, self._repeat_until = time.monotonic() < self._repeat_until, 0.0
         yanked, window.copy_mode.yanked = window.copy_mode.yanked, 0.0
         if key.latin.label == "y" and time.monotonic() - yanked < REPEAT_SECONDS:
@@ -123,3 +127,11 @@ class Router:
         if self.prefixed:
             self.window.changed()
         self.prefixed, self.menu, self._menu_timer = False, None, None
+
+
+def _escape_then(key: Key, prefix: str | None) -> tuple[Key, Key] | None:
+    """Esc and the prefix read as one key with Alt when a slow link delivers them together."""
+    if len(key.legacy) != 2 or key.legacy[0] != "\x1b":
+        return None
+    rest = key._replace(mods=key.mods & ~ALT, legacy=key.legacy[1])
+    return (Key("escape"), rest) if rest.label == prefix else None

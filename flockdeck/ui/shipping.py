@@ -74,18 +74,18 @@ def press(window: "Window", key: str, where: str, name: str, then: Callable[[], 
         window.notify(f"{name} is queued to land on {landing.target}.")
 
     async def commit(message: str) -> None:
-        window.notify(
-            f"Committed {(await window.call(ChangesCommit(branch=where, message=message)))[:7]}."
-        )
+        done = await window.call(ChangesCommit(branch=where, message=message))
+        window.notify(f"Committed {done.commit:.7}.")
         then()
 
     async def push() -> None:
-        window.notify(f"Pushed {name} to {await window.call(ChangesPush(branch=where))}.")
+        done = await window.call(ChangesPush(branch=where))
+        window.notify(f"Pushed {name} to {done.remote}.")
 
     async def propose(text: str) -> None:
         title, _, body = text.strip().partition("\n")
-        address = await window.call(ChangesPropose(branch=where, title=title, body=body.strip()))
-        window.copy_mode.copy(address)
+        done = await window.call(ChangesPropose(branch=where, title=title, body=body.strip()))
+        window.copy_mode.copy(address := done.pull_request or "")
         window.notify(address)
 
     if key == "v":

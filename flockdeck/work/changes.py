@@ -24,31 +24,27 @@ class ChangeHandlers:
         return await asyncio.to_thread(_changes, place, checks, request.patches)
 
     @handler
-    async def commit(self, caller: Caller, request: ops.ChangesCommit) -> str:
+    async def commit(self, caller: Caller, request: ops.ChangesCommit) -> ops.Shipped:
         place = await self._places.of(caller, request)
-        return await asyncio.to_thread(forge.commit, place.git, request.message)
+        return ops.Shipped(commit=await asyncio.to_thread(forge.commit, place.git, request.message))
 
     @handler
-    async def push(self, caller: Caller, request: ops.ChangesPush) -> str:
+    async def push(self, caller: Caller, request: ops.ChangesPush) -> ops.Shipped:
         place = await self._places.of(caller, request)
         git = place.git if place.checkout else place.repository.git
-        return await asyncio.to_thread(forge.push, git, _branch(place))
+        return ops.Shipped(remote=await asyncio.to_thread(forge.push, git, _branch(place)))
 
     @handler
-    async def propose(self, caller: Caller, request: ops.ChangesPropose) -> str:
+    async def propose(self, caller: Caller, request: ops.ChangesPropose) -> ops.Shipped:
         place = await self._places.of(caller, request)
         if not place.target:
             raise Failure("usage", f"{place.name} has no branch to be merged into; name another")
         if (await asyncio.to_thread(place.snapshot)).paths:
             message = f"the request would lack what is uncommitted on {place.name}; commit it first"
             raise Failure("conflict", message)
-        git, about = (
-            place.git if place.checkout else place.repository.git,
-            (request.title, request.body),
-        )
-        return await asyncio.to_thread(
-            forge.open_request, git, _branch(place), place.target, *about
-        )
+        git = place.git if place.checkout else place.repository.git
+        about = _branch(place), place.target, request.title, request.body
+        return ops.Shipped(pull_request=await asyncio.to_thread(forge.open_request, git, *about))
 
 
 def _branch(place: Place) -> str:

@@ -32,6 +32,8 @@ class Prompt(Model):
     force: bool = False
     #: It is what the agent was started for.
     is_task: bool = False
+    #: It has been pasted once, but a dialog came before its Enter.
+    pasted: bool = False
     #: The user meant it to go on after a usage limit, at this time or now.
     past_limit: bool = False
     not_before: float = 0.0

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.deck import Refused
-from tests.support.mimic import Mimic, configure
+from tests.support.mimic import BUSY, CALM, CLEAR, RULE, Mimic, configure
 from tests.support.parts import until
 
 
@@ -132,3 +132,25 @@ def test_a_wait_for_a_prompt_outlasts_a_restart(deck, agent):
         deck.ok("restart")
         agent.rest()
     assert waiting.result() == "observed; it is idle\n"
+
+
+@pytest.mark.parametrize("left_in_box", [False, True])
+def test_a_task_that_a_late_dialog_cut_off_is_given_again_unless_it_was_sent(deck, left_in_box):
+    entry = f'[agents.late]\nextends = "claude"\ncommand = {json.dumps(deck.fake_command)}'
+    pane = configure(deck, bottom=entry).start().call("pane.new", agent="late", prompt="go")["pane"]
+    fake = deck.fake_in(pane)
+    fake.reply("\x1b[201~", f"{CLEAR} Trust it?\r\n ❯ 1. Yes\r\n   2. No")
+    fake.print(box := f"{CLEAR}\x1b[?2004h{CALM}\r\n{RULE}\r\n❯ \r\n{RULE}")
+    until(
+        lambda: fake.input and deck.call("pane.explain", pane=pane)["prompts"][0]["state"] == "held"
+    )
+    fake.forget()
+    if left_in_box:  # from where the user sends it
+        fake.print(box.replace(CALM, BUSY))
+        deck.until_pane(pane, status="working")
+    fake.print(box)
+    if left_in_box:
+        until(lambda: "may have been sent" in deck.ok("pane", "explain", pane))
+        assert fake.input == b""
+    else:
+        until(lambda: fake.input.endswith(b"go\x1b[201~\r"))

@@ -11,7 +11,7 @@ from tests.support.parts import ROOT
 pytestmark = [pytest.mark.e2e, pytest.mark.timeout(600)]
 
 
-def install(deck, tool, url, env):
+def install(deck, tool, place, env):
     """Returns the program. pipx and uv have homes of their own, and are on the PATH."""
     folder, own = deck.folder, Path(sys.executable).parent
     env |= {"PIPX_HOME": f"{folder}/pipx", "PIPX_BIN_DIR": f"{folder}/bin"}
@@ -19,8 +19,11 @@ def install(deck, tool, url, env):
     env |= {"PATH": f"{own}:{env['PATH']}", "UV_PYTHON": sys.executable}
     if tool == "pip":
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-    command = {"pip": [folder / "bin/pip"], "pipx": ["pipx"], "uv": ["uv", "tool"]}[tool]
-    subprocess.run([*command, "install", "-q", f"flockdeck[mcp] @ {url}"], env=env, check=True)
+        command = [folder / "bin/pip", "install", "-q", f"git+file://{place}"]
+    else:
+        command = ["uv", "tool"] if tool == "uv" else ["pipx"]
+        command += ["install", "-q", f"flockdeck[mcp] @ git+file://localhost{place}"]
+    subprocess.run(command, env=env, check=True)
     return str(folder / "bin/flockdeck")
 
 
@@ -42,7 +45,7 @@ def test_update_goes_forward_and_back_under_a_running_pane_and_not_to_what_does_
     release("v0.9.0", "0.9.0")
     # The installers find their index by the real environment.
     env = {k: v for k, v in os.environ.items() if not k.startswith("FLOCKDECK")}
-    deck.program = install(deck, tool, f"git+file://localhost{source}@v0.9.0", env)
+    deck.program = install(deck, tool, f"{source}@v0.9.0", env)
     pid = deck.start().panes()[0]["pid"]
     assert not deck.json("update", "-check")["available"]
     release("v0.10.0", "0.10.0")
@@ -59,4 +62,4 @@ def test_update_goes_forward_and_back_under_a_running_pane_and_not_to_what_does_
         deck.ok("update", *flags, env=env)
         assert (deck.call("deck.status")["version"], deck.panes()[0]["pid"]) == (version, pid)
     (lacking,) = [one["text"] for one in deck.json("doctor") if one["name"] == "extras"]
-    assert lacking == "not installed: chat, remote, runs"
+    assert lacking == f"not installed: chat, {'mcp, ' * (tool == 'pip')}remote, runs"

@@ -2,12 +2,15 @@
 
 import contextlib
 import json
+import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl
 
 TOKEN, CHAT, OWNER = "123:made-up", -100, 7
+#: For one that is run as a program, in a network of its own.
+PORT = 8766
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -28,8 +31,8 @@ class _Handler(BaseHTTPRequestHandler):
 class Service(ThreadingHTTPServer):
     daemon_threads = True
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, port=0):
+        super().__init__(("127.0.0.1", port), _Handler)
         self.place = f"127.0.0.1:{self.server_port}"
         #: What it has taken, and the statuses that it gives before it takes more.
         self.taken, self.faults = [], []
@@ -119,3 +122,9 @@ class BotApi(Service):
         message = self._message("?", user, 5)
         query = {"id": "1", "from": message["from"], "chat_instance": "1", "data": data}
         self._update(callback_query=query | {"message": message})
+
+
+if __name__ == "__main__":
+    with open(sys.argv[1], "w", 1) as log, Service(PORT) as service:
+        service.answer = lambda path, body: (print(body, file=log) or 200, {})
+        threading.Event().wait()
