@@ -34,7 +34,7 @@ fuzz: .venv/dev.done
 		$(BIN)/python -m tests.fuzz $$target -max_total_time=60 $(ARGS) || exit; \
 	done
 
-screenshot: .venv/dev.done .tools/done
+screenshot: .venv/dev.done
 	$(BIN)/python -m tests.screenshot $(ARGS)
 
 record: .venv/dev.done .tools/done .tools/aider/done
