@@ -37,7 +37,9 @@ def photograph(size, theme, path):
             try:
                 set_the_scene(deck, theme)
                 crop = ["-crop", f"{9 * size[0]}x{19 * size[1]}+0+0", "-strip"]  # that font's cells
-                subprocess.run([need("import"), "-window", "root", *crop, path], env=env, check=True)
+                subprocess.run(
+                    [need("import"), "-window", "root", *crop, path], env=env, check=True
+                )
             finally:
                 terminal.terminate()
                 display.terminate()

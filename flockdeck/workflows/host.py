@@ -113,12 +113,13 @@ def main() -> None:
     os.nice(10)  # typing comes first
     paths = Paths()
     fcntl.flock(os.open(f"{paths.run}/runs.lock", os.O_CREAT | os.O_WRONLY), fcntl.LOCK_EX)
-    # Several decks may share one Postgres, and each has to keep to its own runs.
-    own = hashlib.sha256(os.fsencode(paths.run)).hexdigest()[:12]
+    # Several decks may share one Postgres, and each has to keep to its own runs. A file is one
+    # deck's alone, wherever it is moved to.
+    url = os.environ.pop("FLOCKDECK_RUNS_DATABASE")
+    own = hashlib.sha256(os.fsencode(paths.run)).hexdigest()[:12] if url else "local"
     config: DBOSConfig = {
         "name": "flockdeck",
-        "system_database_url": os.environ.pop("FLOCKDECK_RUNS_DATABASE")
-        or f"sqlite:///{paths.run}/runs.db",
+        "system_database_url": url or f"sqlite:///{paths.run}/runs.db",
         "application_version": f"{VERSION}-{own}",
         "executor_id": own,
         "log_level": "WARNING",
