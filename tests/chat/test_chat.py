@@ -99,6 +99,24 @@ def test_a_worker_is_woken_by_its_task_and_takes_it_to_review(deck, mock):
     until(lambda: deck.user("task.show", id="T1")["state"] == "in-review", lambda: deck.read(pane))
 
 
+@pytest.mark.slow
+def test_a_manager_spawns_a_helper_that_cannot_write_its_memory(deck, mock):
+    memory = deck.folder / "user/.claude/projects/-demo/memory"
+    memory.mkdir(parents=True)
+    script = [
+        ["prompt: .*Delegate", "RUN: flockdeck spawn -agent google Remember"],
+        ["prompt: .*Remember", f"RUN: touch {memory}/a.md"],
+    ]
+    (deck.folder / "script").write_text(json.dumps(script))
+    deck.start().ok("project", "consent", "--commands")
+    pane = deck.call("pane.new", agent="anthropic", role="manager", prompt="Delegate")["pane"]
+    (helper,) = until(
+        lambda: [one for one in deck.panes() if one["parent"] == pane], lambda: deck.read(pane)
+    )
+    deck.see(helper["pane"], "your manager's memory")
+    assert not any(memory.iterdir())
+
+
 def test_alone_it_edits_lines_shows_no_key_and_prints_no_escape(deck, mock):
     (deck.project / "notes").write_text(f"{KEY} \x1b]0;taken\a")
     flags = ["-base-url", mock.url, "-model", "m", "-key-env", "MINE"]

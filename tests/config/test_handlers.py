@@ -1,3 +1,5 @@
+import tomllib
+
 import pytest
 
 from flockdeck.terminal import modes, palette
@@ -96,3 +98,13 @@ def test_the_config_command_needs_no_deck_and_refuses_what_would_not_load(deck):
     deck.configure("history = [")
     assert deck.run("config", "check").returncode == 1
     assert not deck.run_folder.exists()
+
+
+def test_a_setting_may_rest_on_the_other_file_and_be_spelt_with_dashes(deck):
+    deck.start().call("config.set", key="agents.fake.name", value="Mine")
+    deck.call("config.set", key="wake.per-hour", value=5)
+    deck.call("config.set", key="wake.per_hour", value=6)
+    assert tomllib.loads((deck.home / "settings.toml").read_text()) == {
+        "agents": {"fake": {"name": "Mine"}},
+        "wake": {"per_hour": 6},
+    }

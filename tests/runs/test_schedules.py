@@ -71,3 +71,13 @@ def test_of_missed_times_one_runs_late_and_never_beside_the_last(deck):
     assert deck.json("schedule", "resume", "yearly")["next"] and len(deck.call("run.list")) == 2
     deck.ok("schedule", "remove", "yearly")
     assert deck.json("schedule", "list") == []
+
+
+@pytest.mark.slow
+def test_a_named_project_lists_only_its_own_schedules(deck):
+    write(deck.start(), "w", "return 1")
+    deck.ok("schedule", "add", "yearly", "w", "--cron", "0 0 1 1 *")
+    (other := deck.folder / "other").mkdir()
+    deck.ok("project", "add", other)
+    listed = [deck.call("schedule.list", project=str(one)) for one in (deck.project, other)]
+    assert list(map(len, listed)) == [1, 0]

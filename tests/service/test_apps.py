@@ -39,3 +39,12 @@ def test_an_app_is_left_stopped_after_three_crashes(deck):
     until(lambda: state(deck, "faulty")["state"] == "crashed")
     assert "no luck" in deck.ok("helpers", "list")
     assert (deck.folder / "user/starts").read_text() == "again\n" * 3
+
+
+def test_the_palette_starts_an_app(deck):
+    deck.configure(bottom=APPS)
+    window = deck.attach("-shell")
+    window.command(":helper apps\r")
+    window.see("Start page")
+    window.type("page\r")
+    until((deck.folder / "user/began").exists)

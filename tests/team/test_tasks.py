@@ -62,6 +62,23 @@ def test_every_move_by_every_actor(deck, source):
             task = fresh()
 
 
+def test_a_role_of_the_users_own_may_judge(deck):
+    deck.configure(bottom="[roles.auditor]\njudges = true")
+    auditor = deck.start("-agent", "fake").fake(role="auditor")
+    deck.fake(role="worker")
+    deck.user("task.add", title="x")
+    deck.user("task.assign", id="T1", target="worker")
+    for state in ("in-progress", "in-review"):
+        deck.user("task.move", id="T1", state=state)
+    assert len(auditor.inbox()) == 1
+    assert auditor.call("task.move", id="T1", state="done")["state"] == "done"
+
+
+def test_a_misspelt_project_is_refused_and_not_given_a_board(deck):
+    done = deck.start().run("--project", "../dmeo", "task", "add", "x")
+    assert done.returncode == 1 and "there is no folder" in done.stderr
+
+
 def test_a_task_goes_round_and_each_hears_once_of_what_concerns_it(deck, team):
     def heard():
         mail = {name: fake.call("mail.list") for name, fake in vars(team).items()}

@@ -135,6 +135,13 @@ def test_damaged_settings_hold_wake_off_until_the_global_switch_is_set(deck, age
     assert "maybe" in next(deck.home.glob("settings.toml.damaged-*")).read_text()
 
 
+def test_a_mistake_in_another_setting_leaves_wake_on(deck, agent, send):
+    (deck.home / "settings.toml").write_text("history = 'long'")
+    until(lambda: deck.call("deck.status")["problems"])
+    send()
+    agent.woken(1)
+
+
 def test_text_mode_types_each_message_cut_down_and_marks_it_read(deck, agent, send):
     assert "no text mode" in wake(deck, "text", "on", "-agent", "mimic")[1]
     deck.call("config.set", key="agents.mimic.takes_mail_as_text", value=True)

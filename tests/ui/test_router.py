@@ -18,6 +18,19 @@ def test_the_prefix_twice_sends_it_once_in_any_encoding(deck):
     fake.expect(PREFIX * 3 + ".")
 
 
+def test_escape_and_the_prefix_are_two_keys_even_if_they_arrive_together(deck):
+    window, fake = deck.attach_to_fake()
+    window.type(f"\x1b{PREFIX}|")
+    window.see("━ $ shell")
+    fake.expect("\x1b")
+
+
+def test_a_letter_with_the_command_key_is_not_typed_as_that_letter(deck):
+    window, fake = deck.attach_to_fake()
+    window.type("\x1b[121;9u", ".")
+    fake.expect(".")
+
+
 def test_shift_enter_arrives_in_the_form_that_the_pane_asked_for(deck):
     window, fake = deck.attach_to_fake()
     for asked, sent in [("", "\r"), ("\x1b[>4;2m", "\x1b[27;2;13~"), ("\x1b[>1u", "\x1b[13;2u")]:

@@ -165,6 +165,7 @@ def test_submodules_are_there_count_in_the_fingerprint_and_are_never_lost(deck):
     deck.commit(library, code="1")
     deck.repository('[checks]\nt = ["test", "-e", "sub/code"]')
     deck.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", library, "sub")
+    deck.git("config", "-f", ".gitmodules", "submodule.sub.ignore", "all")
     deck.commit()
     shutil.rmtree(library)
     path = deck.worktree("a", b="1")
