@@ -8,6 +8,7 @@ from typing import Any
 import mcp_types as types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from mcp.shared.exceptions import MCPError
 
 from flockdeck import __version__
 from flockdeck.client.errors import Failure
@@ -39,9 +40,9 @@ class Tools:
         return types.ListToolsResult(tools=tools)
 
     async def call(self, context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
+        if not (tool := (await self._load()).get(params.name)):
+            raise MCPError(types.INVALID_PARAMS, f"you have no tool {params.name[:80]!r}")
         try:
-            if not (tool := (await self._load()).get(params.name)):
-                raise Failure("unknown_operation", f"you have no tool {params.name[:80]!r}")
             result = await asyncio.to_thread(self._client.call_tool, tool, params.arguments or {})
             text, failed = json.dumps(result, ensure_ascii=False), False
         except Failure as failure:

@@ -1,7 +1,9 @@
 import asyncio
 import json
 
+import pytest
 from mcp import Client, StdioServerParameters
+from mcp.shared.exceptions import MCPError
 
 
 def session(deck, work, fake=None):
@@ -31,7 +33,8 @@ def test_an_agent_has_its_own_rights_as_tools_through_a_restart(deck):
         assert (await call("task_add", title="by tool"))["creator_pane"] == worker.pane
         assert await call("task_assign", id="T1", target="worker") == "forbidden"
         assert await call("task_add", titel="x") == "bad_request"
-        assert await call("pane_new") == "unknown_operation"
+        with pytest.raises(MCPError, match="no tool"):
+            await call("pane_new")
         waiting = asyncio.create_task(call("mail_wait", timeout=30))
         await asyncio.to_thread(deck.ok, "restart")
         assert (await call("team_list"))[0]["self"]
