@@ -8,11 +8,11 @@ from pydantic import Field, model_validator
 from flockdeck.config.agent import Address, Id
 from flockdeck.config.files import Section
 from flockdeck.protocol.operation import Argument
+from flockdeck.protocol.remote import Tier
 
 Port = Annotated[int, Field(ge=1, le=65_535)]
 #: As ssh takes it. It cannot be taken for a flag.
 Host = Annotated[str, Field(pattern=r"^[^-\s\x00][^\s\x00]*$", max_length=300)]
-Tier = Literal["none", "done_only", "alert_only", "all"]
 
 
 class Remote(Section):

@@ -139,7 +139,7 @@ class RunHandlers:
             await self._conductor.finish(
                 run, None, f"it was ended by hand. {request.reason}".strip()
             )
-            self._runs.renew_host()
+            self._runs.hosting.renew()
             await self._runs.agents.close(*run.steps.values())
         for one in filter(lambda one: not one.ended, family):
             if control == "stop":

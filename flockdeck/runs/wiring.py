@@ -1,17 +1,14 @@
-"""The parts of runs, wired together, and the host kept running while any run needs it."""
+"""The parts of runs, wired together."""
 
-import asyncio
 import contextlib
 
 from flockdeck.agents.conversations import Conversations
 from flockdeck.agents.delivery import Courier
 from flockdeck.client.errors import Failure
-from flockdeck.client.instance import python_command
 from flockdeck.client.paths import Paths
 from flockdeck.config.live import Config
 from flockdeck.protocol.events import Event
-from flockdeck.protocol.registry import Caller, Registry, handler
-from flockdeck.protocol.steps import Assignment, HostIsLive, HostNext
+from flockdeck.protocol.registry import Registry
 from flockdeck.questions.queue import Queue
 from flockdeck.runs.agents import AgentSteps
 from flockdeck.runs.book import Book
@@ -20,6 +17,7 @@ from flockdeck.runs.catalog import Catalog
 from flockdeck.runs.conductor import Conductor, Performer
 from flockdeck.runs.gate import Gates
 from flockdeck.runs.handlers import RunHandlers
+from flockdeck.runs.hosting import Hosting
 from flockdeck.runs.records import RunRecord
 from flockdeck.runs.reports import Reports
 from flockdeck.runs.schedules import Schedules
@@ -31,9 +29,6 @@ from flockdeck.store.receipts import Receipts
 from flockdeck.store.runs import RunRows
 from flockdeck.team.wiring import Team
 from flockdeck.work.wiring import Work
-from flockdeck.workspace.companions import Companion
-
-REST_SECONDS = 60.0  # with no run, before the host is stopped
 
 
 class Runs:
@@ -48,7 +43,7 @@ class Runs:
         database: Database,
         registry: Registry,
     ) -> None:
-        self.workspace, self._config, host = work.places.workspace, config, Paths().host
+        self.workspace, host = work.places.workspace, Paths().host
         self.work, self.courier, self.conversations = work, courier, conversations
         self.book = book = Book(self.workspace, RunRows(database, host))
         self.catalog, self.cards, self.gates = (
@@ -79,14 +74,10 @@ class Runs:
         self._schedules = Schedules(
             book, self.starter, Documents(database, host, self.workspace.bus)
         )
-        self.host = Companion(
-            "run host", python_command("flockdeck.workflows.host"), work.jobs, self._touch_all
-        )
-        book.diagnostic = lambda: self.host.problem
-        self._resting: asyncio.TimerHandle | None = None
+        self.hosting = Hosting(book, work.jobs, config)
         #: Those with operations to serve.
         self.features = (
-            self,
+            self.hosting,
             self.catalog,
             self.starter,
             self.conductor,
@@ -104,7 +95,7 @@ class Runs:
         self.workspace.bus.listeners.add(self._on_event)
         for run in list(self.book.live.values()):
             self.conductor.go_on(run)
-        self._tend_host()
+        self.hosting.tend()
         await self._schedules.keep_time()
 
     def _scrub(self, run: RunRecord, text: str) -> str:
@@ -114,7 +105,7 @@ class Runs:
 
     def _on_event(self, event: Event) -> None:
         if event.type in ("run.changed", "config.changed"):
-            self._tend_host()
+            self.hosting.tend()
         elif event.type == "pane.status" and (pane := self.workspace.panes.get(event.pane or "")):
             if run := self.book.live.get(pane.record.run or ""):
                 self.book.touch(run)
@@ -128,43 +119,3 @@ class Runs:
                 if (run := await self.book.get(name)).ended and not run.disposition:
                     run.dispose("merged")
                     await self.book.save(run)
-
-    def _tend_host(self) -> None:
-        if self.book.live:
-            if self._resting:
-                self._resting.cancel()
-            self._resting = None
-            self.host.start({"FLOCKDECK_RUNS_DATABASE": self._config.settings.runs.database})
-        elif not self._resting:
-            self._resting = asyncio.get_running_loop().call_later(REST_SECONDS, self.host.stop)
-
-    def renew_host(self) -> None:
-        """The code of a run that was ended by hand may still be going round in it."""
-        self.host.stop()
-        self._tend_host()
-
-    @handler
-    async def is_live(self, caller: Caller, request: HostIsLive) -> bool:
-        return request.run in self.book.live
-
-    def _touch_all(self) -> None:
-        for run in list(self.book.live.values()):
-            self.book.touch(run)
-
-    @handler
-    async def next_runs(self, caller: Caller, request: HostNext) -> list[Assignment]:
-        self.host.problem, known = None, set(request.known)
-        await self.book.until(lambda: self.book.live.keys() - known)
-        found = []
-        for run in [run for run in self.book.live.values() if run.id not in known][:10]:
-            try:
-                source = await asyncio.to_thread((run.folder / "workflow.py").read_text, "utf-8")
-            except OSError as error:
-                source = f"raise OSError({f'its copy of the workflow is lost: {error}'!r})"
-            fields = run.model_dump(include={"id", "workflow", "path", "inputs"})
-            found.append(
-                Assignment(
-                    **fields, source=source, goal=run.intent.goal, outcome=run.intent.outcome
-                )
-            )
-        return found

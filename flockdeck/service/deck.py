@@ -136,7 +136,7 @@ class Deck:
     def problems(self) -> list[str]:
         others = (
             self.database.problem,
-            self.runs.host.problem,
+            self.runs.hosting.host.problem,
             None if self._line.alive else link.GONE,
         )
         return [*self.config.problems, *filter(None, others), *self.bridge.problems]

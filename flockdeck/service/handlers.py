@@ -84,7 +84,9 @@ class DeckHandlers:
             agents=Counter(pane.status for pane in panes if pane.is_agent),
             problems=deck.problems,
             companions={
-                one.name: one.pid for one in (deck.runs.host, deck.bridge.companion) if one.pid
+                one.name: one.pid
+                for one in (deck.runs.hosting.host, deck.bridge.companion)
+                if one.pid
             },
         )
 
