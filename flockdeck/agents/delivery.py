@@ -172,31 +172,36 @@ class Courier:
     # Delivering them
 
     async def _deliver(self, pane: Pane, prompt: Prompt) -> None:
-        if prompt.pasted and pane.turn_began > pane.started:
-            await self._fail(
-                pane, prompt, "it was left in its box, and may have been sent from there"
-            )
-            return
-        with self.turn_of(pane, prompt):
-            await self._changed(pane)
-            try:
-                observed = await self.attempt(pane, prompt)
-            except Failure as failure:
-                # On a busy host, Gemini CLI shows its box well before its trust dialog, and then
-                # starts afresh. If the text is still there instead, it holds this back as a draft.
-                is_early = prompt.is_task and failure.details == typist.BEHIND_DIALOG
-                prompt.pasted |= is_early
-                if failure.code == "busy" or is_early:
-                    prompt.state = "held"
-                    await self._changed(pane)
-                else:
-                    await self._fail(pane, prompt, failure.message)
+        if not prompt.cut_off or pane.turns == prompt.turns_then:
+            with self.turn_of(pane, prompt):
+                await self._changed(pane)
+                await self._try(pane, prompt)
+        elif prompt.cut_off == "entered":
+            await self._succeed(pane, prompt, True)
+        else:
+            reason = "it was left in its box, and may have been sent from there"
+            await self._fail(pane, prompt, reason)
+
+    async def _try(self, pane: Pane, prompt: Prompt) -> None:
+        # On a busy host, Gemini CLI shows its box well before its trust dialog, and then starts
+        # afresh. So a first task that a dialog cuts off is given once more, unless a turn begins.
+        is_first = prompt.is_task and not prompt.cut_off and not typist.is_command(prompt.text)
+        prompt.turns_then = pane.turns
+        try:
+            observed = await self.attempt(pane, prompt)
+        except Failure as failure:
+            if is_first and failure.details == typist.BEHIND_DIALOG:
+                prompt.cut_off = "pasted"
+            elif failure.code != "busy":
+                await self._fail(pane, prompt, failure.message)
                 return
-            pane.record.prompts.remove(prompt)
-            recent = [*pane.record.delivered.items(), (prompt.id, observed)][-MAX_REMEMBERED:]
-            pane.record.delivered = dict(recent)
-            self._issue(pane, prompt, "observed" if observed else "typed")
-            await self._changed(pane)
+        else:
+            if not (is_first and observed and await _dialog_comes_first(pane, prompt)):
+                await self._succeed(pane, prompt, observed)
+                return
+            prompt.cut_off = "entered"
+        prompt.state = "held"
+        await self._changed(pane)
 
     @contextmanager
     def turn_of(self, pane: Pane, prompt: Prompt) -> Iterator[None]:
@@ -259,6 +264,13 @@ class Courier:
             if self._listening.get(pane) is listener:
                 del self._listening[pane]
 
+    async def _succeed(self, pane: Pane, prompt: Prompt, observed: bool) -> None:
+        pane.record.prompts.remove(prompt)
+        recent = [*pane.record.delivered.items(), (prompt.id, observed)][-MAX_REMEMBERED:]
+        pane.record.delivered = dict(recent)
+        self._issue(pane, prompt, "observed" if observed else "typed")
+        await self._changed(pane)
+
     async def _fail(self, pane: Pane, prompt: Prompt, reason: str) -> None:
         """The text stays with the pane, where `pane explain` shows it."""
         prompt.state, prompt.reason = "failed", reason
@@ -285,3 +297,11 @@ class Courier:
             if event.type in ("pane.exited", "pane.restarted"):
                 self._listening.pop(pane, None)
             self.drain(pane)
+
+
+async def _dialog_comes_first(pane: Pane, prompt: Prompt) -> bool:
+    def has_begun() -> bool:
+        return pane.turns > prompt.turns_then or not pane.running
+
+    await until(pane, lambda: has_begun() or pane.status == "waiting", ROUTE_SECONDS)
+    return pane.status == "waiting" and not has_begun()

@@ -32,8 +32,9 @@ class Prompt(Model):
     force: bool = False
     #: It is what the agent was started for.
     is_task: bool = False
-    #: It has been pasted once, but a dialog came before its Enter.
-    pasted: bool = False
+    #: How far it had got, when a dialog came in place of a turn; and the pane's turns then.
+    cut_off: Literal["", "pasted", "entered"] = ""
+    turns_then: int = 0
     #: The user meant it to go on after a usage limit, at this time or now.
     past_limit: bool = False
     not_before: float = 0.0

@@ -134,23 +134,25 @@ def test_a_wait_for_a_prompt_outlasts_a_restart(deck, agent):
     assert waiting.result() == "observed; it is idle\n"
 
 
-@pytest.mark.parametrize("left_in_box", [False, True])
-def test_a_task_that_a_late_dialog_cut_off_is_given_again_unless_it_was_sent(deck, left_in_box):
+@pytest.mark.parametrize("after", ["\x1b[201~", "\r"], ids=["paste", "enter"])
+@pytest.mark.parametrize("works", [False, True])
+def test_a_task_that_a_late_dialog_cut_off_is_given_again_unless_it_was_sent(deck, after, works):
+    def prompts():
+        return [prompt["state"] for prompt in deck.call("pane.explain", pane=pane)["prompts"]]
+
     entry = f'[agents.late]\nextends = "claude"\ncommand = {json.dumps(deck.fake_command)}'
     pane = configure(deck, bottom=entry).start().call("pane.new", agent="late", prompt="go")["pane"]
     fake = deck.fake_in(pane)
-    fake.reply("\x1b[201~", f"{CLEAR} Trust it?\r\n ❯ 1. Yes\r\n   2. No")
+    fake.reply(after, f"{CLEAR} Trust it?\r\n ❯ 1. Yes\r\n   2. No")
     fake.print(box := f"{CLEAR}\x1b[?2004h{CALM}\r\n{RULE}\r\n❯ \r\n{RULE}")
-    until(
-        lambda: fake.input and deck.call("pane.explain", pane=pane)["prompts"][0]["state"] == "held"
-    )
+    until(lambda: fake.input and prompts() == ["held"])
     fake.forget()
-    if left_in_box:  # from where the user sends it
+    if works:
         fake.print(box.replace(CALM, BUSY))
         deck.until_pane(pane, status="working")
     fake.print(box)
-    if left_in_box:
-        until(lambda: "may have been sent" in deck.ok("pane", "explain", pane))
+    if works:
+        until(lambda: prompts() == ([] if after == "\r" else ["failed"]))
         assert fake.input == b""
     else:
         until(lambda: fake.input.endswith(b"go\x1b[201~\r"))

@@ -101,8 +101,8 @@ def test_a_task_waits_behind_the_trust_dialog_and_a_limit_has_its_reset_time(dec
         agent.answer({"claude": "yes", "codex": "trust", "gemini": "trust folder"}[name])
         agent.request_for("a first task")
         agent.prompt("LIMIT")
-        if name == "gemini":
-            agent.answer("stop")
+        if name != "codex":
+            agent.answer({"claude": "1", "gemini": "stop"}[name])
         agent.until_it_is("blocked")
         assert deck.pane(agent.pane)["limited_until"] == pytest.approx(
             time.time() + LIMIT_SECONDS, abs=180
