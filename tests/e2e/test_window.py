@@ -56,7 +56,8 @@ class Session:
             where = {"beside": self.pick.choice(self.fakes).pane, "name": next(self.names)}
             self.fakes.append(self.deck.fake(split=self.pick.choice(["right", "down"]), **where))
         else:
-            self.deck.call("pane.close", pane=self.fakes.pop(self.pick.randrange(4)).pane)
+            pane = self.fakes.pop(self.pick.randrange(4)).pane
+            self.deck.call("pane.close", pane=pane, force=True)
 
     def resize(self):
         with self.window.lock:

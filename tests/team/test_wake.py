@@ -175,7 +175,7 @@ def test_a_ring_of_acknowledgements_is_paused_with_one_alert_and_work_is_not(dec
             ring[2].notice(tool_name="Edit")
     mail, receiver = pass_on(8)
     assert mail["reason"].startswith("paused") and pass_on(8)[0]["reason"].startswith("paused")
-    assert receiver.notice() == "" and receiver.call("mail.wait", seconds=0) == []
+    assert receiver.notice() == "" and receiver.call("mail.wait", timeout=0) == []
     until((deck.project / "alerts").exists)
     (question,) = [q for q in deck.call("question.list") if q["kind"] != "setup"]
     assert (receiver.input, (deck.project / "alerts").read_text()) == (b"", "alert\n")
