@@ -300,7 +300,7 @@ def limit(day):
     day.do("flockdeck task assign T5 worker-1 && flockdeck task status T5 in-progress")
     day.agent("worker-1").prompt("LIMIT")
     day.go_to("worker-1")
-    day.window.see("You've hit your 5-hour limit · res…")
+    day.window.see("You've hit your 5-hour limit")
     day.answer("What do you want to do?", "1")  # Claude Code's own dialog, to stop and wait
     day.window.see("■ worker-1")
     day.window.see("resets")
