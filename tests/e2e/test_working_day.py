@@ -29,7 +29,7 @@ FILES = {
     "app.py": "def greet():\n    return 'hello'\n",
     "mine.txt": "the user's own\n",
     # Each of two branches passes alone, and not with the other.
-    "test.sh": "test ! -e slow || sleep 900\n"
+    "test.sh": "while test -e slow; do sleep 0.1; done\n"
     "test ! -e broken || { echo it is broken; exit 3; }\n! ls login.py search.py\n",
 }
 SCRIPT = (
@@ -345,6 +345,7 @@ def evening(day):
     day.do("flockdeck land billing")
     day.do("for n in 1 2 3 4 5; do flockdeck close -force worker-$n; done")
     (note := day.checkout("login") / "note").write_text("remember this")
+    until(lambda: not day.deck.user("check.list", branch="billing")[0]["running"])
     day.do("flockdeck cleanup --apply")
     assert note.exists() and not day.checkout("billing").exists()
     day.do("flockdeck worktree remove login --force")
