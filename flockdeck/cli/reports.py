@@ -112,7 +112,9 @@ def _runs(report: Report, title: str, status: str) -> list[str]:
 
 def _cost(report: Report) -> list[str]:
     known = [f"${report.cost:.2f} known"] if report.cost is not None else []
-    unknown = [f"unknown for {report.unknown_costs} runs or agents"] * bool(report.unknown_costs)
+    unknown = [f"unknown for {report.unknown_costs} of the runs and agents"] * bool(
+        report.unknown_costs
+    )
     return _part("Cost", [["; ".join(known + unknown)]] * bool(known + unknown))
 
 

@@ -356,7 +356,7 @@ def evening(day):
     day.window.command("O")
     day.window.see("SLOW 600")
     said = day.do("flockdeck report")
-    assert all(words in said for words in ("login", "billing", "tests", "$"))
+    assert all(words in said for words in ("login", "billing", "`sh test.sh` exit 0", "$"))
     day.window.command("d")
     assert day.window.exit_status() == 0
     assert day.deck.call("run.show", run=run)["status"] == "pending"
