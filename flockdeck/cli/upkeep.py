@@ -66,11 +66,12 @@ def reinstall(
         bool, Option("--check", help="Only say whether there is a newer one.")
     ] = False,
     version: Annotated[str | None, Option(metavar="TAG", help="That one, forward or back.")] = None,
+    extras: Annotated[bool, Option("--extras", help="Add the extras that are missing.")] = False,
     yes: Annotated[bool, Option("--yes", help="Do not ask first.")] = False,
     as_json: Json = False,
 ) -> None:
     """Install again from where this came from, and restart the deck; agents keep running."""
-    choice = update.choose(update.origin(), version)
+    choice = update.choose(update.origin(), version, extras)
     data = {"version": choice.name, "available": choice.is_new, "installed": False}
     if check or not choice.is_new:
         said = (

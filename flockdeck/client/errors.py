@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
     from flockdeck.client.codes import Code
 
-GET_EXTRAS = "in a clone, run `pipx install --force '.[all]'`"
+GET_EXTRAS = "run `flockdeck update -extras`"
 
 
 class Failure(Exception):

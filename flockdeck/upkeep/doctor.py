@@ -204,12 +204,8 @@ def _tools() -> Iterator[Finding]:
     else:
         yield Finding("gh", "warn", "pull requests need gh or glab", f"{get} gh")
     if lacking := [name for name, is_there in update.extras().items() if not is_there]:
-        yield Finding(
-            "extras",
-            "warn",
-            f"not installed: {', '.join(lacking)}",
-            "pipx install --force '.[all]'",
-        )
+        text = f"not installed: {', '.join(lacking)}"
+        yield Finding("extras", "warn", text, "flockdeck update -extras")
 
 
 def _lasting() -> Iterator[Finding]:

@@ -40,7 +40,10 @@ def origin() -> Origin:
     )
     if record.get("dir_info", {}).get("editable"):
         raise Failure(
-            "conflict", "this runs from a checkout; use `git pull` there, then `flockdeck restart`"
+            "conflict",
+            "this runs from a checkout; there, `git pull` updates it and "
+            f"`{sys.executable} -m pip install -e '.[all]'` adds the extras; "
+            "then `flockdeck restart`",
         )
     if (git := record.get("vcs_info", {})).get("vcs") == "git":
         return Origin(record["url"], git["commit_id"], git.get("requested_revision"))
@@ -65,13 +68,15 @@ def extras() -> dict[str, bool]:
     return found
 
 
-def choose(source: Origin, tag: str | None) -> Choice:
+def choose(source: Origin, tag: str | None, all_extras: bool = False) -> Choice:
     """That tag; or the newest release if it is on one, and otherwise the tip of what it follows."""
     folder = Path(unquote(urlsplit(source.url).path))
-    kept = ",".join(name for name, is_there in extras().items() if is_there)
+    has = extras()
+    kept = ",".join(name for name, is_there in has.items() if is_there or all_extras)
+    adds = all_extras and not all(has.values())
     package = f"flockdeck[{kept}]" if kept else "flockdeck"
     if not (source.commit or tag):
-        return Choice(str(folder), f"{package} @ {source.url}", _differs(folder))
+        return Choice(str(folder), f"{package} @ {source.url}", adds or _differs(folder))
     listed = Git("/", os.environ).run("ls-remote", "--", source.url).splitlines()
     refs = {name.removesuffix("^{}"): commit for commit, name in map(str.split, listed)}
     tags = [name.removeprefix("refs/tags/") for name in refs if name.startswith("refs/tags/")]
@@ -92,7 +97,7 @@ def choose(source: Origin, tag: str | None) -> Choice:
     commit = refs[f"refs/tags/{tag}" if tag else f"refs/heads/{branch}" if branch else "HEAD"]
     url = source.url.replace("file:///", "file://localhost/", 1)  # an older pip needs a host
     requirement = f"{package} @ git+{url}" + f"@{tag or branch}" * bool(tag or branch)
-    return Choice(tag or commit[:7], requirement, commit != source.commit)
+    return Choice(tag or commit[:7], requirement, adds or commit != source.commit)
 
 
 def numbers(version: str) -> list[int]:

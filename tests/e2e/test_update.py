@@ -63,3 +63,6 @@ def test_update_goes_forward_and_back_under_a_running_pane_and_not_to_what_does_
         assert (deck.call("deck.status")["version"], deck.panes()[0]["pid"]) == (version, pid)
     (lacking,) = [one["text"] for one in deck.json("doctor") if one["name"] == "extras"]
     assert lacking == f"not installed: chat, {'mcp, ' * (tool == 'pip')}remote, runs"
+    if tool == "uv":
+        deck.ok("update", "-extras", "-version=0.9.0", "-yes", env=env)
+        assert "extras" not in [one["name"] for one in deck.json("doctor")]
