@@ -36,7 +36,7 @@ _TEAM_TOOL = re.compile(
     r"|pane_(list|read|wait|prompt|explain|conversation))"
 )
 # Words that a shell passes on and does nothing else with.
-_INERT = re.compile(r"""(?: ++(?:[\w@%+=:,./-]|'[^']*+'|"[^"$`\\!]*+")++)*+ *+""")
+_INERT = re.compile(r"""(?>(?: ++(?>(?:[\w@%+=:,./-]++|'[^']*+'|"[^"$`\\!]*+")+))*) *+""")
 
 _ASKED = (
     "So that a team here can work unattended, flockdeck can:\n"

@@ -15,7 +15,7 @@ def duration(text: str) -> float:
         **dict.fromkeys(("d", "day", "days"), 86_400),
     }
     part = r"\s*([0-9]++(?:\.[0-9]++)?|\.[0-9]++)\s*+([a-z]*+)\s*+"
-    parts = re.findall(part, text.lower()) if re.fullmatch(f"(?:{part})++", text.lower()) else []
+    parts = re.findall(part, text.lower()) if re.fullmatch(f"(?>{part})+", text.lower()) else []
     if not parts or any(unit not in units for _, unit in parts):
         raise Failure("usage", f"{text!r} is not a duration; write it like 90s, 10m or 2 hours")
     return sum(float(number) * units[unit] for number, unit in parts)

@@ -17,7 +17,7 @@ from flockdeck.terminal.style import PLAIN, Style, background, restyle, switch
 WORTH_A_LOOK = 1024
 
 TEXT = r"[ -~\xa0-\U0010ffff]*+"  # all but controls; `re` is three times slower with [^...]
-_log = re.compile(rf"(?:{TEXT}(?:\x1b\[[0-9;:]{{0,128}}+m{TEXT})*+\r\n)*+").match
+_log = re.compile(rf"(?>(?:{TEXT}(?>(?:\x1b\[[0-9;:]{{0,128}}+m{TEXT})*)\r\n)*)").match
 _styles = re.compile(r"\x1b\[([0-9;:]*)m").findall
 
 

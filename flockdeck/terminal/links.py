@@ -11,7 +11,7 @@ from flockdeck.terminal.row import Row, unfold
 from flockdeck.terminal.style import pen, relink
 
 _PART = r"""[^\s<>"'`()\[\]{}\u2500-\u259f]"""
-_URL = re.compile(rf"https?://(?:{_PART}++|\({_PART}*+\))++")
+_URL = re.compile(rf"https?://(?>(?:{_PART}++|\({_PART}*+\))+)")
 
 
 def addresses(line: Row) -> list[tuple[int, int, str]]:

@@ -30,7 +30,7 @@ _CSI = rf"\x1b\[[ -?{_CONTROL}]*+"
 _ESCAPE = rf"\x1b[ -/{_CONTROL}]*+"
 _COMMON = r"\x1b\[[0-?]{0,64}+[@-~]|\r\n?"
 _tokens = re.compile(
-    rf"({flood.TEXT})((?:{_COMMON}){{1,16}}+"
+    rf"({flood.TEXT})((?>(?:{_COMMON}){{1,16}})"
     rf"|{_CSI}[@-~]?|{_OSC}[\x07\x18\x1a\x9c]?|{_STRING}[\x18\x1a\x9c]?|{_ESCAPE}[0-~]?|.|\Z)",
     re.DOTALL,
 ).findall

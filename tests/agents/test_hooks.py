@@ -91,6 +91,7 @@ def test_the_teams_commands_are_approved_only_with_consent_which_is_asked_once(d
         ("team | sh", False),
         ("team > x", False),
         ('spawn "$(rm x)"', False),
+        ("team a\" '$(rm x)'\"", False),
         ("spawn *", False),
         ("pane new -- sh", False),
     ],
