@@ -140,7 +140,8 @@ class Courier:
         if not verdict.ready:
             return _STARTING if now - pane.started < STARTING_SECONDS else "its input box is hidden"
         # Some draw their box a moment before they read it. One that never rests is not waited for.
-        warming = now - pane.printed < WARM_SECONDS and now - pane.since < 5 * WARM_SECONDS
+        box_came = max(pane.since, pane.rested)
+        warming = now - pane.printed < WARM_SECONDS and now - box_came < 5 * WARM_SECONDS
         if warming and pane.turn_began < pane.started > now - BLANK_SECONDS:
             return _STARTING
         return _TYPING if now - pane.typed < QUIET_SECONDS else ""
@@ -225,7 +226,9 @@ class Courier:
         text = f"From {prompt.by}: {prompt.text}" if is_command else prompt.text
         if self._has_route(pane, prompt):
             return await self._hand_over(pane, text)
-        return await typist.submit(pane, text, wanted)
+        agent = self.programs.catalog.get(pane.verdict.agent or "")
+        is_wary = prompt.is_task and bool(agent and agent.draft)
+        return await typist.submit(pane, text, wanted, is_wary)
 
     async def settle(self) -> None:
         """Begin no more, and let those that have begun get to their Enter."""

@@ -32,8 +32,12 @@ def is_command(text: str) -> bool:
     return text.lstrip().startswith(("/", "!"))
 
 
-async def submit(pane: Pane, text: str, wanted: Callable[[], bool]) -> bool:
-    """Paste, pause, look again, Enter. False if the pane has no way to show that it took it."""
+async def submit(pane: Pane, text: str, wanted: Callable[[], bool], is_wary: bool) -> bool:
+    """Paste, pause, look again, Enter. False if the pane has no way to show that it took it.
+
+    `is_wary` is for an agent that has just started, whose next frame may be a dialog that Enter
+    would answer: the pause lasts until the text shows in its box.
+    """
     began, status = time.time(), pane.status
     can_tell = bool(pane.verdict.agent) and status not in ("unknown", "working")
 
@@ -54,7 +58,11 @@ async def submit(pane: Pane, text: str, wanted: Callable[[], bool]) -> bool:
     # Enter would accept a completion of the last word, or after a backslash begin a new line.
     is_open = not is_command(text) and _OPEN_ENDED.search(text[-200:])
     pane.write(encode_paste(f"{text} " if is_open else text, pane.screen))
-    if can_tell:  # the pause counts from when it has read the paste, which on a busy host is later
+    if is_wary:
+        await until(pane, lambda: in_box() or pane.status == "waiting", REACT_SECONDS)
+    elif (
+        can_tell
+    ):  # the pause counts from when it has read the paste, which on a busy host is later
         await until(pane, lambda: pane.printed > began, 3 * SETTLE_SECONDS)
     await asyncio.sleep(SETTLE_SECONDS)
     check()

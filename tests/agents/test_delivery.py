@@ -156,3 +156,16 @@ def test_a_task_that_a_late_dialog_cut_off_is_given_again_unless_it_was_sent(dec
         assert fake.input == b""
     else:
         until(lambda: fake.input.endswith(b"go\x1b[201~\r"))
+
+
+def test_a_task_is_entered_only_once_it_shows_in_the_box(deck):
+    entry = f'[agents.late]\nextends = "claude"\ncommand = {json.dumps(deck.fake_command)}'
+    pane = configure(deck, bottom=entry).start().call("pane.new", agent="late", prompt="go")["pane"]
+    fake = deck.fake_in(pane)
+    fake.reply("\x1b[201~", "\x1b[?25l")  # a sign of life, which is not the text
+    fake.print(f"{CLEAR}\x1b[?2004h{CALM}\r\n{RULE}\r\n❯ \r\n{RULE}")
+    until(lambda: fake.input.endswith(b"\x1b[201~"))
+    assert deck.run("pane", "wait", pane, "--status", "working", "--timeout", "1s").returncode
+    assert fake.input.endswith(b"\x1b[201~")
+    fake.print(f"{CLEAR}\r\n{RULE}\r\n❯ go\r\n{RULE}")
+    until(lambda: fake.input.endswith(b"\r"))
