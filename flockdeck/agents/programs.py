@@ -60,7 +60,8 @@ class Programs:
     def usable(self, name: str) -> Agent:
         agent = entries.lookup(self.catalog, name)
         if not self.is_installed(agent):
-            message = f"{agent.name} is not installed; to get it, {entries.how_to_get(agent)}"
+            lack = "set up" if agent.wire and not agent.acp else "installed"
+            message = f"{agent.name} is not {lack}; to get it, {entries.how_to_get(agent)}"
             raise Failure("not_installed", message)
         return agent
 

@@ -189,4 +189,6 @@ def run(args: list[str]) -> int:
 def _usage(error: Any, args: list[str]) -> Failure:
     Context.json |= args[-1] in ("--json", "-json")  # the command may not have been reached
     command = error.ctx.command_path if getattr(error, "ctx", None) else "flockdeck"
-    return Failure("usage", f"{error.format_message()} See `{command} --help`.")
+    said = error.format_message().replace("Value error, ", "")
+    stop = "" if said.endswith((".", "?", "?)")) else "."
+    return Failure("usage", f"{said}{stop} See `{command} --help`.")

@@ -19,7 +19,7 @@ def _compile(pattern: object) -> re.Pattern[str]:
 
 
 def _address(text: str) -> str:
-    if text and not re.fullmatch(r"https?://[^\s/?#]+(/[^\s?#]*)?", text):
+    if text and not re.fullmatch(r"https?://[^\s/?#@]+(/[^\s?#]*)?", text):
         raise ValueError("write it as http[s]://HOST[:PORT][/PATH]")
     _ = urlsplit(text).port  # which raises for a host or a port that cannot be read
     return text

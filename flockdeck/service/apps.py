@@ -77,7 +77,9 @@ class Apps:
         } | app.env
         folder, (program, *arguments) = os.path.expanduser(app.cwd), app.command
         wanted = os.path.join(folder, os.path.expanduser(program)) if "/" in program else program
-        if not (os.path.isdir(folder) and (found := shutil.which(wanted, path=env.get("PATH")))):
+        if not os.path.isdir(folder):
+            raise Failure("not_found", f"{name}'s cwd, {folder}, is not a folder")
+        if not (found := shutil.which(wanted, path=env.get("PATH"))):
             raise Failure("not_installed", f"there is no program {program!r} to run in {folder}")
         on_crash = partial(self._on_crash, name)
         self._started[name] = Companion(

@@ -178,7 +178,9 @@ class Proving:
             edit.save(task.but(failures=0), f"The checks pass on {tree}.{flag}", tell=bool(edited))
             return
         what = f"The check {ran.name} (`{shlex.join(ran.command)}`) did not pass on {tree}"
-        note = f"{what}: {ran.reason}.{flag}\nIts log is {ran.log}, and ends:\n{_end(ran.output)}"
+        end = _end(ran.output)
+        log = f"Its log is {ran.log}, and ends:\n{end}" if end else "It printed nothing."
+        note = f"{what}: {ran.reason}.{flag}\n{log}"
         if task.failures >= MAX_FIXES:
             edit.save(task.but(state="blocked", failures=0), f"After {MAX_FIXES} fixes: {note}")
             self.workspace.bus.notice(f"{task.id} is blocked, as its checks still fail", ran.name)

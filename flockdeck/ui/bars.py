@@ -140,7 +140,8 @@ class HintRow(Lines):
             return [self._key(keymap.in_copy_mode(name), what) for name, what in _COPY_MODE]
         if pane and not pane.running:
             return [self._key("enter", "restart"), self._action("close-pane", "close")]
-        if window.windows.is_first_start and keymap.prefix and not window.view.narrow:
+        welcomes = window.windows.is_first_start and not window.deck.questions.pressing
+        if welcomes and keymap.prefix and not window.view.narrow:
             words = Span(f" Welcome! Press {keymap.prefix.title()}, then ", window.look.chosen)
             menu = words._replace(click=partial(window.act, "menu"))
             return [[menu], *(self._action(*hint, after=True) for hint in _WELCOME)]

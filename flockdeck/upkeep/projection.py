@@ -17,6 +17,7 @@ State = Literal["current", "missing", "behind", "edited", "linked"]
 # The digest tells whether someone has written between the markers.
 _START = re.compile(r"^\ufeff?<!-- flockdeck:start(?: (\w+))? -->[ \t]*\r?\n", re.MULTILINE)
 _END = re.compile(r"^<!-- flockdeck:end -->", re.MULTILINE)
+_IMPORT = re.compile(r"^@(\S+)\s*$", re.MULTILINE)
 _CURSOR_HEAD = "---\ndescription: Instructions that all agents share\nalwaysApply: true\n---\n"
 
 
@@ -51,11 +52,12 @@ def plan(source: Path, targets: dict[str, Path]) -> list[Projection]:
         raise Failure("not_found", f"there is no {source}; write the instructions there")
     before, _, _, after = _parts(source, _read(source))
     body = (before + after).removeprefix("\ufeff").replace("\r\n", "\n").strip() + "\n"
-    found, seen = [], {source.resolve()}
+    found: list[Projection] = []
+    seen = {source.resolve()}
     for name, path in targets.items():
         old = _read(path)
-        imports = re.search(rf"^@(\./)?{re.escape(source.name)}\s*$", old, re.MULTILINE)
-        if path.resolve() in seen or (imports and path.parent == source.parent):
+        imported = {path.parent / file for file in _IMPORT.findall(old)}
+        if path.resolve() in seen or imported & {source, *(one.path for one in found)}:
             found.append(Projection(name, path, "linked", old, old))
         else:
             found.append(_project(name, path, old, body))

@@ -139,19 +139,30 @@ def try_out(requirement: str) -> None:
         try:
             _run(program, "-detach", "-shell", "-C", scratch, env=env)
             _run(program, "pane", "list", env=env)
+        except Failure as failure:
+            # The log that it names is about to go with the folder.
+            logs = Path(scratch).glob("home/state/*/deck.log")
+            lines = [line for log in logs for line in log.read_text(errors="replace").splitlines()]
+            if lines and "deck.log" in failure.message:
+                raise Failure(failure.code, one_line(lines[-1])) from None
+            raise
         finally:
             subprocess.run([program, "-quit"], env=env, capture_output=True)
 
 
 def install(requirement: str) -> None:
-    prefix = Path(sys.prefix)
+    prefix, program = Path(sys.prefix), Path(sys.argv[0])
+    # Where the tool put its link, which it would otherwise write over another installation's.
+    is_link = program.is_symlink() and program.readlink() == prefix / "bin/flockdeck"
+    links = dict.fromkeys(("PIPX_BIN_DIR", "UV_TOOL_BIN_DIR"), str(program.absolute().parent))
+    env = os.environ | (links if is_link else {})
     if (prefix / "pipx_metadata.json").exists():
         _run(
             "pipx",
             "install",
             "--force",
             requirement,
-            env=os.environ | {"PIPX_HOME": str(prefix.parents[1])},
+            env=env | {"PIPX_HOME": str(prefix.parents[1])},
         )
     elif (prefix / "uv-receipt.toml").exists():
         again = ("--force", "--reinstall-package", "flockdeck")
@@ -161,7 +172,7 @@ def install(requirement: str) -> None:
             "install",
             *again,
             requirement,
-            env=os.environ | {"UV_TOOL_DIR": str(prefix.parent)},
+            env=env | {"UV_TOOL_DIR": str(prefix.parent)},
         )
     elif _installer() == "uv":
         _run(

@@ -46,6 +46,7 @@ def test_update_goes_forward_and_back_under_a_running_pane_and_not_to_what_does_
     # The installers find their index by the real environment.
     env = {k: v for k, v in os.environ.items() if not k.startswith("FLOCKDECK")}
     deck.program = install(deck, tool, f"{source}@v0.9.0", env)
+    env |= dict.fromkeys(("PIPX_BIN_DIR", "UV_TOOL_BIN_DIR"), f"{deck.folder}/other")
     pid = deck.start().panes()[0]["pid"]
     assert not deck.json("update", "-check")["available"]
     release("v0.10.0", "0.10.0")
@@ -54,13 +55,14 @@ def test_update_goes_forward_and_back_under_a_running_pane_and_not_to_what_does_
         "available": True,
         "installed": False,
     }
-    release("broken", "0.11.0", **{"flockdeck/cli/pane.py": "raise SystemExit('it is broken')"})
+    release("broken", "0.11.0", **{"flockdeck/service/deck.py": "raise OSError('it is broken')"})
     if tool == "uv":  # the quickest
         said = deck.run("update", "-version=broken", "-yes", env=env).stderr
         assert "nothing was changed" in said and "it is broken" in said
     for flags, version in (((), "0.10.0"), (("-version=0.9.0", "-yes"), "0.9.0")):
         deck.ok("update", *flags, env=env)
         assert (deck.call("deck.status")["version"], deck.panes()[0]["pid"]) == (version, pid)
+    assert not (deck.folder / "other/flockdeck").exists()
     (lacking,) = [one["text"] for one in deck.json("doctor") if one["name"] == "extras"]
     assert lacking == f"not installed: chat, {'mcp, ' * (tool == 'pip')}remote, runs"
     if tool == "uv":

@@ -179,6 +179,13 @@ def test_old_panes_use_the_ssh_agent_of_the_latest_login(deck):
             agent.wait()
 
 
+def test_the_welcome_makes_way_for_the_keys_that_answer_a_question(deck):
+    window, fake = deck.attach_to_fake()
+    window.see("Welcome!")
+    fake.report("blocked", "waiting")
+    window.see("^Q q answer")
+
+
 def test_the_first_start_teaches_the_keys_until_one_is_used(deck):
     window = deck.attach("-shell", size=(80, 24))
     window.see("Press Ctrl+Q, then    a agent   | split   c tab   d detach   ? help")

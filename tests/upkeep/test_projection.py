@@ -28,3 +28,12 @@ def test_the_users_own_go_to_each_agents_folder(deck):
     deck.ok("projection", "emit", "--scope", "user", "--target", "codex")
     (written,) = (deck.folder / "user").rglob("*.md*")
     assert written.parent.name == ".codex" and "Be brief." in written.read_text()
+
+
+def test_a_file_that_imports_another_target_gets_no_second_copy(deck):
+    (deck.project / ".flockdeck").mkdir()
+    (deck.project / ".flockdeck/instructions.md").write_text("Be brief.")
+    (claude := deck.project / "CLAUDE.md").write_text("@AGENTS.md\n")
+    deck.ok("projection", "emit")
+    assert claude.read_text() == "@AGENTS.md\n"
+    assert "Be brief." in (deck.project / "AGENTS.md").read_text()
