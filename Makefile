@@ -3,7 +3,7 @@ BIN := .venv/bin
 # herdr's SDK needs a Python of 3.12 or later. Without one, its test skips and says so.
 NEWER ?= $(firstword $(foreach n,12 13 14,$(shell python3.$(n) -V >/dev/null 2>&1 && echo python3.$(n))))
 
-.PHONY: run test check e2e docs bench fuzz screenshot record
+.PHONY: run test check e2e tools docs bench fuzz screenshot record
 
 run: .venv/run.done
 	@$(BIN)/flockdeck $(ARGS)
@@ -17,10 +17,11 @@ check: .venv/dev.done
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Without npm, the tests that need these packages skip and say so.
-e2e: .venv/dev.done $(if $(shell command -v npm),.tools/done) .tools/aider/done \
-		$(if $(NEWER),.tools/herdr/done)
+e2e: .venv/dev.done tools
 	$(BIN)/pytest -n 3 -m "e2e or slow" $(ARGS)
+
+# Without npm, the tests that need its packages skip and say so.
+tools: $(if $(shell command -v npm),.tools/done) .tools/aider/done $(if $(NEWER),.tools/herdr/done)
 
 docs: .venv/dev.done
 	$(BIN)/python -m tests.reference

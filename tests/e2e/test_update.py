@@ -45,6 +45,7 @@ def test_update_goes_forward_and_back_under_a_running_pane_and_not_to_what_does_
     release("v0.9.0", "0.9.0")
     # The installers find their index by the real environment.
     env = {k: v for k, v in os.environ.items() if not k.startswith("FLOCKDECK")}
+    env["PIP_COMPILE"] = "0"  # few of the modules are ever imported
     deck.program = install(deck, tool, f"{source}@v0.9.0", env)
     env |= dict.fromkeys(("PIPX_BIN_DIR", "UV_TOOL_BIN_DIR"), f"{deck.folder}/other")
     pid = deck.start().panes()[0]["pid"]
