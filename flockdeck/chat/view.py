@@ -149,7 +149,9 @@ class View:
         try:
             while (key := await self._dialog_keys.get()) not in choices:
                 pass
-            return choices[key]
+            chosen = choices[key]
+            self.note(f" {'Refused' if chosen is None else one_line(labels[chosen])}")
+            return chosen
         finally:
             self._dialog_keys = None
             self._draw()

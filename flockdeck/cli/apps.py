@@ -55,7 +55,7 @@ def start(name: Name, as_json: Json = False) -> None:
 def open_page(name: Name, as_json: Json = False) -> None:
     """Start one if need be, print its page's address, and open that if a browser is at hand."""
     if not (found := call(AppStart(name=name))).url:
-        raise Failure("not_found", f"{found.name} runs, but has no page; give it a `url`")
+        raise Failure("not_found", f"{found.name} has no page; give it a `url`")
     show(as_json, found, [found.url])
     has_desktop = sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
     if "BROWSER" in os.environ or (has_desktop and "SSH_CONNECTION" not in os.environ):

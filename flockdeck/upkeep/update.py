@@ -140,11 +140,11 @@ def try_out(requirement: str) -> None:
             _run(program, "-detach", "-shell", "-C", scratch, env=env)
             _run(program, "pane", "list", env=env)
         except Failure as failure:
-            # The log that it names is about to go with the folder.
+            # The log that it names is about to go. It ends with the error, then the keeper's word.
             logs = Path(scratch).glob("home/state/*/deck.log")
             lines = [line for log in logs for line in log.read_text(errors="replace").splitlines()]
             if lines and "deck.log" in failure.message:
-                raise Failure(failure.code, one_line(lines[-1])) from None
+                raise Failure(failure.code, one_line("; ".join(lines[-2:]))) from None
             raise
         finally:
             subprocess.run([program, "-quit"], env=env, capture_output=True)

@@ -61,6 +61,7 @@ def test_a_conversation_stays_whole_through_tools_refusals_errors_and_a_resume(d
     assert not (deck.project / "made").exists()
     deck.call("question.answer", question=asked["id"], option="Yes")
     deck.see(pane, "Tool finished.")
+    assert "Do you allow it?\n Yes\n" in deck.ok("pane", "read", pane)
     turn("RUN: touch other", "waiting")
     deck.call("question.answer", question=question(deck, pane)["id"], option="No")
     deck.until_pane(pane, status="idle")

@@ -102,7 +102,8 @@ def test_a_task_waits_behind_the_trust_dialog_and_a_limit_has_its_reset_time(dec
         agent.request_for("a first task")
         agent.prompt("LIMIT")
         if name != "codex":
-            agent.answer({"claude": "1", "gemini": "stop"}[name])
+            agent.until_it_is("waiting")  # it may be blocked for a moment before its dialog opens
+            agent.answer("stop")
         agent.until_it_is("blocked")
         assert deck.pane(agent.pane)["limited_until"] == pytest.approx(
             time.time() + LIMIT_SECONDS, abs=180
