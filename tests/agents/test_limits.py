@@ -38,7 +38,7 @@ def test_a_reset_time_is_read_in_its_own_zone(text, hours):
 def hit_limit(agent, reset):
     agent.work()
     when = datetime.fromtimestamp(reset, TOKYO).isoformat(timespec="seconds")
-    agent.rest(above=f"  ⎿  You've hit your limit · resets {when}", status="blocked")
+    agent.rest(above=f"  ⎿ \xa0You've hit your limit · resets {when}", status="blocked")
 
 
 def test_a_limit_shows_its_reset_time_and_holds_prompts(deck, agent):
