@@ -3,6 +3,7 @@
 tests/ui/test_driver.py holds each of these to the behaviour that we rely on.
 """
 
+import asyncio
 import contextlib
 import logging
 from collections.abc import Callable, Iterable
@@ -44,6 +45,12 @@ class DrivenApp(App[None], inherit_bindings=False):
         """Draw what these have marked as changed, without waiting for Textual's next tick."""
         self.screen._compositor.update_widgets(set(widgets))
         self.screen._compositor_refresh()
+
+    async def _process_messages(self, *args: Any, **options: Any) -> None:
+        # From Python 3.12, Textual has just made the loop start each task inside `create_task`.
+        # The loop is the whole deck's, where a task begins only once its maker has yielded.
+        asyncio.get_running_loop().set_task_factory(None)
+        await super()._process_messages(*args, **options)
 
     def _handle_exception(self, error: Exception) -> None:
         # Textual's own report prints every variable, and those may hold a pane's text.

@@ -46,6 +46,18 @@ def test_an_app_draws_at_once_when_asked_and_leaves_the_process_alone():
     assert drive(script)[1] == 0
 
 
+def test_an_app_does_not_make_the_loops_tasks_eager(monkeypatch):
+    def factory(loop, work, **options):
+        return asyncio.Task(work, loop=loop, **options)
+
+    monkeypatch.setattr(asyncio, "eager_task_factory", factory, raising=False)  # 3.11 has none
+
+    async def script(app, output, pilot):
+        assert asyncio.get_running_loop().get_task_factory() is None
+
+    assert drive(script)[1] == 0
+
+
 def test_an_app_takes_the_size_that_it_is_told():
     async def script(app, output, pilot):
         app.set_size(33, 7)
