@@ -136,6 +136,7 @@ def test_a_wait_for_a_prompt_outlasts_a_restart(deck, agent):
 
 @pytest.mark.parametrize("after", ["\x1b[201~", "\r"], ids=["paste", "enter"])
 @pytest.mark.parametrize("works", [False, True])
+@pytest.mark.slow
 def test_a_task_that_a_late_dialog_cut_off_is_given_again_unless_it_was_sent(deck, after, works):
     def prompts():
         return [prompt["state"] for prompt in deck.call("pane.explain", pane=pane)["prompts"]]
@@ -158,6 +159,7 @@ def test_a_task_that_a_late_dialog_cut_off_is_given_again_unless_it_was_sent(dec
         until(lambda: fake.input.endswith(b"go\x1b[201~\r"))
 
 
+@pytest.mark.slow
 def test_a_task_is_entered_only_once_it_shows_in_the_box(deck):
     entry = f'[agents.late]\nextends = "claude"\ncommand = {json.dumps(deck.fake_command)}'
     pane = configure(deck, bottom=entry).start().call("pane.new", agent="late", prompt="go")["pane"]

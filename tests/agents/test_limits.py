@@ -52,6 +52,7 @@ def test_a_limit_shows_its_reset_time_and_holds_prompts(deck, agent):
     assert agent.input == b""
 
 
+@pytest.mark.slow
 def test_going_on_at_the_reset_happens_once_and_only_for_those_who_chose_it(deck, agent):
     cancelled, chosen = Mimic(deck), Mimic(deck)
     soon = time.time() - RESET_MARGIN_SECONDS + 5
@@ -79,6 +80,7 @@ def test_a_cap_on_turns_stops_an_agent_until_the_user_lets_it_go_on(deck, agent)
     agent.take("again")
 
 
+@pytest.mark.slow
 def test_an_agent_that_ignores_its_interruption_at_a_cap_is_suspended_not_killed(deck, agent):
     agent = Mimic(deck, max_time=1)
     agent.work()

@@ -83,6 +83,7 @@ def test_a_conversation_stays_whole_through_tools_refusals_errors_and_a_resume(d
     until(lambda: any(one["input_tokens"] for one in deck.json("usage")))
 
 
+@pytest.mark.slow
 def test_a_worker_is_woken_by_its_task_and_takes_it_to_review(deck, mock):
     (deck.folder / "script").write_text(
         json.dumps(
@@ -191,6 +192,7 @@ def test_the_users_own_entries_keep_their_program_and_have_their_own_key(deck):
     assert "keys set work" in deck.ok("agents")
 
 
+@pytest.mark.slow
 def test_typing_on_approves_nothing_and_a_session_goes_on_where_it_began(deck, mock):
     chat = [deck.program, "chat", "-session", "s"]
     terminal = deck.terminal([*chat, "-agent", "openai", "RUN: touch made"])

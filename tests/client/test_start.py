@@ -5,6 +5,8 @@ import stat
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from flockdeck import __version__
 from tests.support.deck import Deck, is_running
 from tests.support.parts import until
@@ -106,6 +108,7 @@ def test_the_address_of_another_homes_deck_is_not_used(deck):
     assert "no deck is running" in deck.run("status", env=env).stderr
 
 
+@pytest.mark.slow
 def test_a_deck_that_cannot_start_names_its_log_and_spares_the_panes(deck):
     broken = deck.folder / "broken"
     broken.mkdir()

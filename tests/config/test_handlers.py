@@ -84,6 +84,7 @@ def test_a_key_can_run_a_command_with_the_users_rights(deck):
     window.until(lambda: [pane["name"] for pane in deck.panes()] == ["named"])
 
 
+@pytest.mark.slow
 def test_the_config_command_needs_no_deck_and_refuses_what_would_not_load(deck):
     deck.ok("config", "set", "defaults.agent", "fake")
     deck.ok("config", "set", "shell", '["sh", "-l"]')

@@ -77,6 +77,7 @@ def test_strangers_other_pages_spent_links_and_revoked_devices_get_nothing(deck,
     phone(test)
 
 
+@pytest.mark.slow
 def test_replies_need_control_are_never_stale_and_are_logged_without_their_words(
     deck, agent, phone
 ):

@@ -59,6 +59,7 @@ def test_set_up_finds_the_group_and_its_owner_and_shows_no_token(deck, api):
     assert len(deck.panes()) == 1
 
 
+@pytest.mark.slow
 def test_a_question_has_buttons_that_only_its_owner_can_press_once(deck, api):
     set_up(deck, "--control")
     agent, api.faults = Mimic(deck, name="worker"), [500, 429]

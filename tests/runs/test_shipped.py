@@ -131,6 +131,7 @@ def test_plan_fills_the_board_and_review_reads_a_branch_or_a_request(deck):
     assert "there is no branch" in Run(deck, "review", texts={"target": "nope"}).end()[1]
 
 
+@pytest.mark.slow
 def test_a_pull_request_names_its_evidence_and_a_flake(deck):
     flaky = {"check.sh": f"mkdir {deck.folder}/once 2>/dev/null && exit 1; true"}
     deck.repository(CHECKED, **flaky).git("init", "-q", "--bare", deck.folder / "remote")
@@ -170,6 +171,7 @@ GATED = """
         ("migration", [("pass", "migrate-up", "true")], ["migrate-down has not", "no review"]),
     ],
 )
+@pytest.mark.slow
 def test_each_outcome_needs_its_own_evidence(deck, outcome, verified, gaps):
     write(deck.repository(**FILES), "w", GATED)
     agent = (run := Run(deck, "w", outcome=outcome, checks={"own": ["echo"]})).agent("do")
@@ -180,6 +182,7 @@ def test_each_outcome_needs_its_own_evidence(deck, outcome, verified, gaps):
     assert [gap[: len(start)] for gap, start in zip(found, gaps, strict=True)] == gaps
 
 
+@pytest.mark.slow
 def test_rules_are_checked_without_a_model_and_no_check_is_no_pass(deck):
     write(deck.repository(**FILES), "w", GATED)
     rules = {

@@ -52,6 +52,7 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
+@pytest.mark.slow
 def test_a_newer_client_explains_itself_and_a_restart_loads_the_new_code(deck, installed):
     pid = deck.start().pane("shell")["pid"]
     edit(installed / "__init__.py", '__version__ = "', '__version__ = "99.')

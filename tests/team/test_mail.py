@@ -12,6 +12,7 @@ from tests.support.mimic import Mimic
 from tests.support.parts import until
 
 
+@pytest.mark.slow
 def test_the_sender_learns_what_became_of_a_message(deck, team):
     def fate():
         return team.manager.run("flockdeck", "msg", "status", "1")[1].partition(": ")[2].strip()

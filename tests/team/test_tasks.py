@@ -79,6 +79,7 @@ def test_a_misspelt_project_is_refused_and_not_given_a_board(deck):
     assert done.returncode == 1 and "there is no folder" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_task_goes_round_and_each_hears_once_of_what_concerns_it(deck, team):
     def heard():
         mail = {name: fake.call("mail.list") for name, fake in vars(team).items()}
@@ -191,6 +192,7 @@ def test_a_full_board_drops_its_oldest_finished_task_or_else_refuses(deck):
     assert deck.user("task.list", state="cancelled") == []
 
 
+@pytest.mark.slow
 def test_a_damaged_task_is_left_aside_and_a_newer_database_refuses_the_commands(deck):
     for title in ("one", "two"):
         deck.start().user("task.add", title=title)

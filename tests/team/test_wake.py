@@ -26,6 +26,7 @@ def waits(deck):
     return deck.fake_in("manager-1").call("mail.sent")[-1]["reason"]
 
 
+@pytest.mark.slow
 def test_mail_for_a_busy_agent_is_queued_and_wakes_it_once_even_across_restarts(deck, agent, send):
     agent.work()
     assert send("secret words")["state"] == "queued"
@@ -75,6 +76,7 @@ def test_a_dialog_that_opens_before_the_enter_gets_none_and_the_pane_is_left_alo
         ("interval", "1h", "woken a moment ago", False),
     ],
 )
+@pytest.mark.slow
 def test_each_limit_outlasts_a_restart_is_shown_and_spares_the_users_mail(
     deck, agent, send, key, value, reason, is_announced
 ):
@@ -111,6 +113,7 @@ def test_it_waits_after_the_users_typing_a_hooks_notice_and_output(deck, agent, 
     agent.woken(2)
 
 
+@pytest.mark.slow
 def test_all_three_switches_have_to_be_on_and_only_the_user_sets_them(deck, agent, send):
     switches = ([], ["-agent", "mimic"], ["-pane", "ada"])
     for flags in switches:
@@ -183,6 +186,7 @@ def test_a_ring_of_acknowledgements_is_paused_with_one_alert_and_work_is_not(dec
     receiver.woken(10)
 
 
+@pytest.mark.slow
 def test_an_idle_notice_starts_no_turn(deck, agent):
     helper = Mimic(deck, agent.flockdeck("spawn", "-agent", "mimic", "x")["pane"])
     helper.work()

@@ -14,6 +14,7 @@ def results(deck, cwd=None):
     return {check["name"]: check["result"] for check in deck.json("checks", cwd=cwd)}
 
 
+@pytest.mark.slow
 def test_a_result_is_bound_to_the_files_tracked_or_not(deck):
     deck.repository(CHECKED, code="bad", **SCRIPT, **{".gitignore": "built\n"})
     assert results(deck) == {"tests": "missing"}
@@ -126,6 +127,7 @@ def test_a_claim_of_success_is_checked_and_goes_back_until_it_is_true(deck):
     worker.call("task.claim", id="T2")
 
 
+@pytest.mark.slow
 def test_the_fixes_are_bounded_and_only_the_user_can_overrule_the_checks(deck):
     deck.repository(CHECKED, code="bad", **SCRIPT)
     worker = deck.fake(role="worker", worktree="fix")
