@@ -62,6 +62,7 @@ class ApiMind:
         return m.ModelRequest([m.SystemPromptPart(text)])
 
     async def _reply(self, messages: list[m.ModelMessage]) -> m.ModelResponse:
+        event = None
         try:
             async with model_request_stream(
                 self._wire.model, messages, model_request_parameters=_PARAMETERS
@@ -74,7 +75,8 @@ class ApiMind:
                             self._session.say(text)
                 reply = stream.get()
         except Exception as error:  # each wire's library has its own kinds
-            raise self._wire.failure(error) from None
+            failure = self._wire.failure(error)
+            raise Failure(failure.code, f"{_CUT}. " * bool(event) + failure.message) from None
         used = reply.usage
         self._session.spend(Tokens(used.input_tokens, used.cache_read_tokens, used.output_tokens))
         if reply.finish_reason == "content_filter":

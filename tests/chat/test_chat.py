@@ -68,7 +68,7 @@ def test_a_conversation_stays_whole_through_tools_refusals_errors_and_a_resume(d
     assert [path.name for path in deck.project.iterdir()] == ["made"]
     for status in (429, 500):
         assert f"{status} Scripted failure" in turn(f"FAIL {status}", "blocked")
-    turn("CUT", "blocked")
+    assert "cut off; what came of it is kept" in turn("CUT", "blocked")
     turn("SLOW 60", "working")
     deck.see(pane, "slow line 1")
     deck.call("pane.keys", pane=pane, keys=["esc"])
