@@ -76,7 +76,9 @@ class ApiMind:
                 reply = stream.get()
         except Exception as error:  # each wire's library has its own kinds
             failure = self._wire.failure(error)
-            raise Failure(failure.code, f"{_CUT}. " * bool(event) + failure.message) from None
+            if event is None:
+                raise failure from None
+            raise Failure(failure.code, f"{_CUT}. {failure.message}") from None
         used = reply.usage
         self._session.spend(Tokens(used.input_tokens, used.cache_read_tokens, used.output_tokens))
         if reply.finish_reason == "content_filter":

@@ -14,7 +14,7 @@ def start(deck, size):
     return window, scratch
 
 
-@pytest.mark.parametrize("size", [(150, 40), pytest.param((80, 24), marks=pytest.mark.slow)])
+@pytest.mark.parametrize("size", [(150, 40), (80, 24)])
 @pytest.mark.slow
 def test_scripted_agents_plan_ask_mail_verify_and_land_and_leave_nothing(deck, size):
     (deck.folder / "user/.gitconfig").write_text("[commit]\ngpgsign = true\n")
