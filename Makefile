@@ -9,7 +9,7 @@ run: .venv/run.done
 	@$(BIN)/flockdeck $(ARGS)
 
 test: .venv/dev.done
-	$(BIN)/pytest -n 5 -m "not e2e and not slow" $(ARGS)
+	$(BIN)/pytest -n 5 --dist worksteal -m "not e2e and not slow" $(ARGS)
 
 check: .venv/dev.done
 	$(BIN)/ruff check .
