@@ -21,6 +21,7 @@ from flockdeck.runs.hosting import Hosting
 from flockdeck.runs.records import RunRecord
 from flockdeck.runs.reports import Reports
 from flockdeck.runs.schedules import Schedules
+from flockdeck.runs.shipping import ShippingSteps
 from flockdeck.runs.starting import Starter
 from flockdeck.runs.steps import Steps
 from flockdeck.store.database import Database
@@ -54,6 +55,7 @@ class Runs:
         self.starter = Starter(book, self.catalog, work.places, team.opener, self.cards)
         self.agents = AgentSteps(book, team.spawner, courier, conversations, self.gates)
         steps = Steps(book, work, self.gates, self.starter, registry, Receipts(database))
+        shipping = ShippingSteps(book, work, self.gates, registry)
         performers: dict[str, Performer] = {
             "agent": self.agents.agent,
             "gate": self.gates.gate,
@@ -62,9 +64,9 @@ class Runs:
             "sleep": steps.sleep,
             "worktree": steps.worktree,
             "diff": steps.diff,
-            "commit": steps.commit,
-            "land": steps.land,
-            "propose": steps.propose,
+            "commit": shipping.commit,
+            "land": shipping.land,
+            "propose": shipping.propose,
             "task": steps.task,
             "child": steps.child,
         }

@@ -12,6 +12,7 @@ from flockdeck.git import landing as steps
 from flockdeck.git import merges, worktrees
 from flockdeck.git.landing import Plan, Unfit
 from flockdeck.git.repository import Repository
+from flockdeck.git.target import move_target
 from flockdeck.protocol.registry import Caller
 from flockdeck.work.checks import Checks
 from flockdeck.work.evidence import deciding
@@ -133,7 +134,9 @@ class Attempts:
     async def _move(self, landing: "Kept", plan: Plan, again: bool) -> bool:
         def move(rights: dict[str, str]) -> bool:
             git = self._places.git(landing.project).given(**rights)
-            if not steps.move_target(Repository(git), landing.target, plan, again=again):
+            if not move_target(
+                Repository(git), landing.target, plan.onto, plan.merged, again=again
+            ):
                 return False
             with contextlib.suppress(Failure):  # it has landed, though its agent holds git's lock
                 steps.advance_branch(Repository(git), landing.branch, plan)

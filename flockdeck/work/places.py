@@ -82,7 +82,7 @@ class Places:
         self.workspace = workspace
 
     def git(self, folder: str, *, gentle: bool = False) -> Git:
-        return Git(folder, self.workspace.launcher.environment.shared, gentle=gentle)
+        return Git(folder, self.workspace.launcher.environment.in_folder(folder), gentle=gentle)
 
     async def repository(self, project: str) -> Repository:
         return await asyncio.to_thread(Repository, self.git(project))

@@ -63,6 +63,10 @@ class Environment:
             return self.shared.get("SHELL") or pwd.getpwuid(os.getuid()).pw_shell or "/bin/sh"
         return "/bin/sh"
 
+    def in_folder(self, folder: str) -> dict[str, str]:
+        """The variables for work in this folder."""
+        return self.shared
+
     def of(self, record: PaneRecord, token: str) -> dict[str, str]:
         both = {
             "API": self._paths.socket,

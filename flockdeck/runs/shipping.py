@@ -1,0 +1,113 @@
+"""The steps that commit a run's work, land it or open a pull request for it."""
+
+import asyncio
+import contextlib
+import time
+from dataclasses import replace
+
+from flockdeck.client.errors import Failure
+from flockdeck.git import forge, merges
+from flockdeck.protocol import steps
+from flockdeck.protocol.changes import ChangesPropose
+from flockdeck.protocol.registry import Registry
+from flockdeck.protocol.worktrees import SETTLED, LandAdd, Landing, LandWait
+from flockdeck.runs import intent
+from flockdeck.runs.book import Book
+from flockdeck.runs.gate import Gates, breach
+from flockdeck.runs.records import RunRecord, StepRecord
+from flockdeck.work.wiring import Work
+
+
+class ShippingSteps:
+    def __init__(self, book: Book, work: Work, gates: Gates, registry: Registry) -> None:
+        self._book = book
+        self._work = work
+        self._gates = gates
+        self._registry = registry
+
+    async def commit(self, run: RunRecord, step: StepRecord, spec: steps.CommitStep) -> None:
+        place = await self._gates.place(run)
+        if run.by and not (step.is_approved or run.done("worktree") or run.parent):
+            raise Failure("forbidden", f"an agent's run would commit all that is in {place.root}")
+        step.said = "nothing to commit"
+        if (await asyncio.to_thread(place.snapshot)).paths:
+            with self._work.jobs.acting_for(run.caller, must_finish=True) as rights:
+                git = await asyncio.to_thread(merges.as_someone, place.git.given(**rights))
+                step.said = (await asyncio.to_thread(forge.commit, git, spec.message))[:7]
+
+    async def _check_constraints(self, run: RunRecord, *later: str) -> None:
+        for one in await self._gates.drift(run):
+            if (
+                one.severity == "block"
+                and one.state != "kept"
+                and not {*intent.rule_of(one)[:1]} & {*later}
+            ):
+                raise Failure(
+                    "conflict", f"{breach(one)}; `flockdeck run intent` changes its constraints"
+                )
+
+    async def land(self, run: RunRecord, step: StepRecord, spec: steps.LandStep) -> Landing:
+        if step.begun not in self._work.landings.all:
+            await self._check_constraints(run)
+            place = await self._gates.place(run)
+            if not self._gates.checks_of(run):
+                raise Failure(
+                    "unverified",
+                    f"with no checks nothing is proved; `flockdeck land {place.name}` lands it",
+                )
+            if not (gate := await self._gates.current(run, step)).passed:
+                about = {"branch": place.name, "target": place.target or "", "project": run.project}
+                about |= {"reason": "; ".join(gate.gaps), "output": gate.output}
+                return Landing.model_validate(
+                    about | {"id": "", "state": "failed", "time": time.time()}
+                )
+            (landing,) = await self._work.landings.queue(
+                run.caller, LandAdd(branches=[place.root]), attended=False
+            )
+            step.begun, run.drift = (
+                landing.id,
+                await self._gates.drift(run),
+            )  # a merge hides its changes
+        landing = self._work.landings.all[step.begun or ""].shown()
+        try:
+            while landing.state not in SETTLED:
+                step.needs_you = landing.state in ("asking", "waiting")
+                step.said = landing.reason or (
+                    "it waits for your yes, in `flockdeck questions`"
+                    if step.needs_you
+                    else landing.state
+                )
+                await self._book.save(run, step)
+                landing = await self._registry.call(
+                    run.caller, LandWait(id=landing.id, state=landing.state)
+                )
+        except asyncio.CancelledError:
+            with contextlib.suppress(Failure):
+                await self._work.landings.give_up(
+                    self._work.landings.all[landing.id], "its run was stopped"
+                )
+                step.begun = None
+            raise
+        finally:
+            step.needs_you = False
+        step.said, step.verifications = f"{landing.state}: {landing.reason}", landing.verifications
+        if landing.state == "landed":
+            run.dispose("merged", landing.commit or "")
+        return landing
+
+    async def propose(self, run: RunRecord, step: StepRecord, spec: steps.ProposeStep) -> str:
+        await self._check_constraints(run, "mr_target")
+        if not (gate := await self._gates.current(run, step)).passed:
+            raise Failure("unverified", "; ".join(gate.gaps))
+        lines = [f"The checks ({', '.join(self._gates.checks_of(run))}) pass on tree {gate.tree}."]
+        lines += [*(f"{name} is flaky." for name in gate.flakes), *gate.warnings]
+        body = "\n\n".join([spec.body[:20_000], *lines]).strip()
+        request = ChangesPropose(
+            branch=(await self._gates.place(run)).root, title=spec.title, body=body
+        )
+        # Pushing is the user's alone. To try again is their yes.
+        shipped = await self._registry.call(
+            replace(run.caller, is_user=not run.by or step.is_approved), request
+        )
+        run.pull_request = step.said = shipped.pull_request or ""
+        return run.pull_request
