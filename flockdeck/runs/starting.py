@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 
 from pydantic import JsonValue, ValidationError
 
-from flockdeck.agents.scrub import Scrubber
 from flockdeck.client.errors import GET_EXTRAS, Failure
 from flockdeck.client.paths import write_private
 from flockdeck.client.text import one_line
@@ -28,6 +27,7 @@ from flockdeck.runs.book import MAX_LIVE, Book
 from flockdeck.runs.cards import Cards
 from flockdeck.runs.catalog import Catalog
 from flockdeck.runs.records import RunRecord
+from flockdeck.secrets.redaction import Scrubber
 from flockdeck.team.opener import Opener
 from flockdeck.work.places import Places, main_of
 from flockdeck.workspace import restore

@@ -6,12 +6,12 @@ import shlex
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from flockdeck.agents.scrub import Scrubber
 from flockdeck.agents.transcript import Transcript
 from flockdeck.client.paths import write_private
 from flockdeck.client.text import as_lines, one_line
 from flockdeck.git.branch import in_main_checkout, root_of
 from flockdeck.git.command import Git
+from flockdeck.secrets.redaction import Scrubber
 from flockdeck.store import batons
 from flockdeck.workspace.records import PaneRecord
 

@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 
 from flockdeck.agents.adapter import Setting, adapter_named
 from flockdeck.agents.entries import load_catalog
-from flockdeck.agents.scrub import Scrubber
 from flockdeck.agents.transcript import SESSION, Transcript
 from flockdeck.client.errors import Failure
 from flockdeck.client.paths import Paths, write_private
 from flockdeck.config.live import Config
 from flockdeck.git.branch import root_of
+from flockdeck.secrets.redaction import Scrubber
 from flockdeck.store import recordings
 from flockdeck.workspace.records import PaneRecord, SavedProject, folder_name
 

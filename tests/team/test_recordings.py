@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from flockdeck.agents.scrub import Scrubber
+from flockdeck.secrets.redaction import Scrubber
 from flockdeck.store import recordings
 from tests.support.mimic import ran
 from tests.support.parts import until

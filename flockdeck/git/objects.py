@@ -1,0 +1,111 @@
+"""Reading files from git's objects, and making trees of them, with no checkout."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from flockdeck.git.command import DIFF_TREE, Git, nul_ended
+
+LINK_MODE = "120000"
+SUBMODULE_MODE = "160000"
+BATCH_BYTES = 16 << 20
+
+
+class Entry(NamedTuple):
+    """A file in a tree."""
+
+    mode: str
+    blob: str
+
+
+class FileChange(NamedTuple):
+    """How a path differs between two trees. It is None in a tree that lacks it."""
+
+    path: str
+    old: Entry | None
+    new: Entry | None
+
+
+class CommitChanges(NamedTuple):
+    """The files that a commit changes. Of a merge, those that differ from every parent's."""
+
+    commit: str
+    files: list[FileChange]
+
+
+def changes_between(git: Git, old: str, new: str) -> list[FileChange]:
+    fields = iter(git.fields(*DIFF_TREE, "-z", "--no-renames", old, new))
+    return [_file_change(header, next(fields)) for header in fields]
+
+
+def changes_of(git: Git, commits: Iterable[str]) -> list[CommitChanges]:
+    flags = ("-z", "--no-renames", "--root", "-c", "--raw", "--stdin")
+    fields = iter(git.fields(*DIFF_TREE, *flags, input=_lines(commits)))
+    found: list[CommitChanges] = []
+    for field in fields:
+        if field.startswith(":"):
+            found[-1].files.append(_file_change(field, next(fields)))
+        else:
+            found.append(CommitChanges(field, []))
+    return found
+
+
+def _file_change(header: str, path: str) -> FileChange:
+    """The header has a mode for each parent and for the result, then as many ids, then a letter."""
+    words = header.lstrip(":").split()[:-1]
+    half = len(words) // 2
+    old = Entry(words[0], words[half])
+    new = Entry(words[half - 1], words[-1])
+    return FileChange(path, old if int(old.mode) else None, new if int(new.mode) else None)
+
+
+def sizes_of(git: Git, objects: Iterable[str]) -> dict[str, int]:
+    listed = git.run("cat-file", "--batch-check", input=_lines(objects))
+    rows = [line.split() for line in listed.splitlines()]
+    return {row[0]: int(row[2]) for row in rows if row[1] != "missing"}
+
+
+def read_objects(git: Git, objects: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+    """Each one's id and content. They are read a few megabytes at a time."""
+    batch: dict[str, int] = {}
+    room = BATCH_BYTES
+    for name, size in sizes_of(git, objects).items():
+        if size > room:
+            yield from _read_batch(git, batch)
+            batch = {}
+            room = BATCH_BYTES
+        batch[name] = size
+        room -= size
+    yield from _read_batch(git, batch)
+
+
+def _read_batch(git: Git, sizes: dict[str, int]) -> Iterator[tuple[str, bytes]]:
+    if not sizes:
+        return
+    output = os.fsencode(git.run("cat-file", "--batch", input=_lines(sizes)))
+    position = 0
+    for name, size in sizes.items():
+        start = output.index(b"\n", position) + 1
+        yield name, output[start : start + size]
+        position = start + size + 1
+
+
+def write_blob(git: Git, text: str) -> str:
+    return git.run("hash-object", "-w", "--no-filters", "--stdin", input=text)
+
+
+def tree_with(git: Git, tree: str, files: Mapping[str, Entry | None]) -> str:
+    """That tree with these files put in, or taken out where the entry is None."""
+    absent = Entry("0", "0" * len(tree))
+    rows = (f"{' '.join(entry or absent)}\t{path}" for path, entry in files.items())
+    with TemporaryDirectory() as scratch:
+        apart = git.given(GIT_INDEX_FILE=f"{scratch}/index")
+        whole = ("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false")
+        apart.run(*whole, "read-tree", tree)
+        apart.run(*whole, "update-index", "--replace", "-z", "--index-info", input=nul_ended(rows))
+        return apart.run(*whole, "write-tree")
+
+
+def _lines(names: Iterable[str]) -> str:
+    return "".join(f"{name}\n" for name in dict.fromkeys(names))
