@@ -1,6 +1,5 @@
 """A repository as it stands: its checkouts, which of them we made, and where each branch lands."""
 
-import contextlib
 import os
 import unicodedata
 from collections.abc import Iterator
@@ -9,8 +8,10 @@ from typing import NamedTuple
 
 from flockdeck.client.errors import Failure
 from flockdeck.client.paths import write_private
-from flockdeck.git.branch import git_folder
-from flockdeck.git.command import Git
+from flockdeck.git import bare
+from flockdeck.git.branch import branch_of, git_folder, root_of
+from flockdeck.git.command import Git, readable
+from flockdeck.git.record import Record
 from flockdeck.protocol.operation import Model
 
 #: What git leaves in a checkout's own folder until the user has finished it.
@@ -40,15 +41,20 @@ class Made(Model):
     @classmethod
     def of(cls, folder: str) -> "Made | None":
         try:
-            return cls.model_validate_json((git_folder(folder) / "flockdeck.json").read_bytes())
+            return cls.in_record(Record(git_folder(folder)))
         except (OSError, StopIteration, ValueError):
             return None
 
     @classmethod
+    def in_record(cls, record: Record) -> "Made | None":
+        try:
+            return cls.model_validate_json((record.folder / "flockdeck.json").read_bytes())
+        except (OSError, ValueError):
+            return None
+
+    @classmethod
     def all_in(cls, common: Path) -> "Iterator[Made]":
-        for path in common.glob("worktrees/*/flockdeck.json"):
-            with contextlib.suppress(OSError, ValueError):
-                yield cls.model_validate_json(path.read_bytes())
+        return filter(None, map(cls.in_record, Record.all_in(common)))
 
     def save(self, root: str) -> None:
         write_private(str(git_folder(root) / "flockdeck.json"), self.model_dump_json().encode())
@@ -85,46 +91,31 @@ class Checkout(NamedTuple):
         )
 
 
+def not_whole(root: str, branch: str | None) -> Failure:
+    advice = f"`flockdeck worktree new {branch or 'BRANCH'}` finishes it"
+    return Failure("conflict", readable(f"the worktree {root} is only half made; {advice}"))
+
+
 class Repository:
+    """A repository's checkouts and branches, as they were when it was read."""
+
     def __init__(self, git: Git) -> None:
         """`git` stands in the project's folder."""
-        places = ("--git-common-dir", "--git-dir", "--show-toplevel", "--show-prefix")
-        try:
-            found = git.given(LC_ALL="C").run("rev-parse", "--path-format=absolute", *places)
-        except Failure as failure:
-            if "not a git repository" in failure.message:
-                message = f"{git.folder} is not in a git repository; `git init` makes it one"
-                raise Failure("no_repository", message) from None
-            raise
-        self.common, own, top, self.prefix = found.split("\n")
+        #: The folder that holds a bare repository and its checkouts, if the project is that.
+        self.bare_root = root_of(git.folder) if bare.is_root(root_of(git.folder)) else None
+        if self.bare_root:
+            git = git.at(bare.main_checkout(self.bare_root) or self.bare_root)
+        self.common, own, top, self.prefix = _places(git)
         self.git = git.at(top)
-        #: Checkouts whose folders are gone are left out.
         self.checkouts: list[Checkout] = []
+        #: Those whose folders are gone or are another repository's, as in a copy of one.
         self.gone: list[Checkout] = []
-        for number, entry in enumerate(
-            git.run("worktree", "list", "--porcelain", "-z").split("\0\0")[:-1]
-        ):
-            said = dict(line.partition(" ")[::2] for line in entry.split("\0"))
-            root = said["worktree"]
-            if "bare" in said:
-                continue
-            if root == self.common:  # as git lists a submodule's main checkout
-                root = top if own == root else git.at(root).ask("rev-parse", "--show-toplevel")
-            is_there = os.path.lexists(f"{root}/.git")
-            checkout = Checkout(
-                os.path.realpath(root),
-                said["HEAD"] if said["HEAD"].strip("0") else "",
-                said.get("branch", "").removeprefix("refs/heads/") or None,
-                is_main=not number,
-                locked="locked" in said,
-                made=Made.of(root) if is_there and number else None,
-            )
-            (self.checkouts if is_there else self.gone).append(checkout)
-        if not (here := self.holding(top)):
-            raise Failure("git", f"{top} has been moved; run `git worktree repair` in it")
+        #: Those that are being made, or never were finished.
+        self.half_made: list[Checkout] = []
+        self._read_checkouts(own, top)
         #: The project's, and the one that worktrees take their files from.
-        self.own = here
-        self.main = self.checkouts[0] if self.checkouts[0].is_main else here
+        self.own = self._own_checkout(top)
+        self.main = next((one for one in self.checkouts if one.is_main), self.own)
         listed = git.run(
             "for-each-ref", "--format=%(refname) %(objectname) %(upstream)", "refs/heads"
         )
@@ -133,8 +124,45 @@ class Repository:
         self.branches = {name: commit for name, commit, _ in rows}
         self.upstreams = {name: upstream for name, _, upstream in rows if upstream}
         remote = git.ask("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
-        usual = (remote.removeprefix("refs/remotes/origin/"), "main", "master")
+        usual = [remote.removeprefix("refs/remotes/origin/"), "main", "master"]
+        if self.bare_root:
+            usual.insert(0, branch_of(self.bare_root) or "")
         self._default = next((name for name in usual if name in self.branches), None)
+
+    def _read_checkouts(self, own: str, top: str) -> None:
+        entries = self.git.run("worktree", "list", "--porcelain", "-z").split("\0\0")[:-1]
+        for number, entry in enumerate(entries):
+            said = dict(line.partition(" ")[::2] for line in entry.split("\0"))
+            root = said["worktree"]
+            if "bare" in said or (not number and bare.is_bare(Path(self.common))):
+                continue
+            if root == self.common:  # as git lists a submodule's main checkout
+                root = top if own == root else self.git.at(root).ask("rev-parse", "--show-toplevel")
+            record = Record.named_by(root) if number else None
+            if record and record.common != Path(self.common).resolve():
+                record = None
+            is_main = not number or bool(self.bare_root and root == top)
+            checkout = Checkout(
+                os.path.realpath(root),
+                said["HEAD"] if said.get("HEAD", "").strip("0") else "",
+                said.get("branch", "").removeprefix("refs/heads/") or None,
+                is_main=is_main,
+                locked="locked" in said,
+                made=Made.in_record(record) if record and not is_main else None,
+            )
+            if not (record if number else os.path.lexists(f"{root}/.git")):
+                self.gone.append(checkout)
+            elif record and record.is_half_made(has_commit=bool(checkout.head)):
+                self.half_made.append(checkout)
+            else:
+                self.checkouts.append(checkout)
+
+    def _own_checkout(self, top: str) -> Checkout:
+        if top == self.bare_root:  # it has no main checkout, so this stands in for one
+            return Checkout(top, self.git.commit_of("HEAD"), None, False, False, None)
+        if not (here := self.holding(top)):
+            raise Failure("git", f"{top} has been moved; run `git worktree repair` in it")
+        return here
 
     @property
     def worktrees(self) -> list[Checkout]:
@@ -142,9 +170,13 @@ class Repository:
         return [one for one in self.checkouts if not one.made or one.made.branch]
 
     def holding(self, folder: str) -> Checkout | None:
+        """A folder in a half-made worktree is refused, or it would pass for the project's own."""
         path = Path(os.path.realpath(folder))
-        around = (one for one in self.checkouts if path.is_relative_to(one.root))
-        return max(around, key=lambda one: len(one.root), default=None)
+        around = (c for c in (*self.checkouts, *self.half_made) if path.is_relative_to(c.root))
+        found = max(around, key=lambda one: len(one.root), default=None)
+        if found and found in self.half_made:
+            raise not_whole(found.root, found.branch)
+        return found
 
     def checkout_of(self, branch: str) -> Checkout | None:
         """One of ours is still its branch's while its HEAD is detached, as in a rebase."""
@@ -172,3 +204,17 @@ class Repository:
             choices += [self.own.branch, self.main.branch]
         usable = (one for one in (*choices, self._default) if one in self.branches)
         return next((one for one in usable if one != branch), None)
+
+
+def _places(git: Git) -> list[str]:
+    """The shared git folder, the checkout's own, its top, and the way from there to `git`."""
+    asking = ("rev-parse", "--path-format=absolute", "--git-common-dir", "--git-dir")
+    if bare.is_root(git.folder):
+        return [*git.run(*asking).split("\n"), git.folder, ""]
+    try:
+        return git.given(LC_ALL="C").run(*asking, "--show-toplevel", "--show-prefix").split("\n")
+    except Failure as failure:
+        if "not a git repository" in failure.message:
+            message = f"{git.folder} is not in a git repository; `git init` makes it one"
+            raise Failure("no_repository", message) from None
+        raise

@@ -15,11 +15,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from flockdeck.client.errors import Failure
-from flockdeck.git.branch import git_folder
-from flockdeck.git.command import Git, nul_ended
-from flockdeck.git.repository import Made
+from flockdeck.git.branch import branch_of, git_folder
+from flockdeck.git.command import Git, nul_ended, readable
+from flockdeck.git.record import Record
+from flockdeck.git.repository import Made, not_whole
 
 MAX_BYTES, MAX_FILES = 256 << 20, 100_000
+#: In a git folder. A worktree of ours has a link to the main checkout's.
+CRYPT_KEYS = "git-crypt/keys"
 
 # The same files then give the same commit.
 _NOBODY = {
@@ -43,11 +46,66 @@ class Snapshot:
 
 
 def status(git: Git, *, untracked: bool = True) -> list[tuple[str, str]]:
-    """Git's two letters for each path. The files that we copied in are never work to commit."""
+    """Git's two letters for each path.
+
+    Two kinds of untracked file are never work to commit: those that we copied in, and links that
+    stand in for an ignored folder.
+    """
+    _check_readable(git)
     flags = ("--no-renames", "--ignore-submodules=none", "-uall" if untracked else "-uno")
-    lines = git.attempt("status", "--porcelain", "-z", *flags, statuses=(0,))[1].split("\0")[:-1]
-    copied = made.copied if (made := Made.of(git.folder)) else {}
-    return [(one[:2], one[3:]) for one in lines if not (one[:2] == "??" and one[3:] in copied)]
+    with TemporaryDirectory() as scratch:
+        lines = _with_lfs_in(git, scratch).run("status", "--porcelain", "-z", *flags)
+    entries = [(line[:2], line[3:]) for line in lines.split("\0")[:-1]]
+    new = [path for state, path in entries if state == "??"]
+    no_work = {*_copies(git.folder, new), *_links_for_ignored_folders(git, new)}
+    return [(state, path) for state, path in entries if state != "??" or path not in no_work]
+
+
+def _check_readable(git: Git) -> None:
+    root = git.folder
+    if not (record := Record.named_by(root)):
+        return
+    if record.is_half_made() and record.is_half_made(has_commit=bool(git.commit_of("HEAD"))):
+        raise not_whole(root, branch_of(root, named=True))
+    keys = record.folder / CRYPT_KEYS
+    if keys.is_symlink() and not any(keys.glob("*")):
+        # Git would now take the decrypted files for edits, and store them as they are.
+        message = f"{readable(root)} holds decrypted files, and the repository has been locked"
+        raise Failure("conflict", f"{message}; run `git-crypt unlock` in the main checkout")
+
+
+def _copies(root: str, paths: list[str]) -> Iterator[str]:
+    copied = made.copied if paths and (made := Made.of(root)) else {}
+    for path in paths:
+        is_repository = path.endswith("/")
+        if readable(f"{path}.git/HEAD" if is_repository else path) in copied:
+            yield path
+
+
+def _links_for_ignored_folders(git: Git, paths: list[str]) -> list[str]:
+    """Git is asked about a model of the checkout, in which each link is a folder."""
+    if not (links := [path for path in paths if Path(git.folder, path).is_symlink()]):
+        return []
+    with TemporaryDirectory() as model:
+        for link in links:
+            Path(model, link).mkdir(parents=True)
+        for folder in {folder for link in links for folder in Path(link).parents}:
+            if (rules := Path(git.folder, folder, ".gitignore")).is_file():
+                shutil.copyfile(rules, Path(model, folder, ".gitignore"))
+        there = git.at(model).given(GIT_DIR=str(git_folder(git.folder)), GIT_WORK_TREE=model)
+        asked = nul_ended(f"./{link}" for link in links)  # or a colon would begin a pathspec
+        ignored = there.fields("check-ignore", "--no-index", "-z", "--stdin", input=asked)
+    return [link.removeprefix("./") for link in ignored]
+
+
+def _with_lfs_in(git: Git, folder: str) -> Git:
+    """LFS stores a copy of each file that git reads through it, even for a status."""
+    number = int(git.env.get("GIT_CONFIG_COUNT") or 0)
+    setting = {
+        f"GIT_CONFIG_KEY_{number}": "lfs.storage",
+        f"GIT_CONFIG_VALUE_{number}": f"{folder}/lfs",
+    }
+    return git.given(GIT_CONFIG_COUNT=str(number + 1), **setting)
 
 
 def unmerged(git: Git) -> list[str]:
@@ -57,9 +115,14 @@ def unmerged(git: Git) -> list[str]:
 def hidden_edits(git: Git) -> dict[str, str]:
     """Files that git has been told not to look at, and that differ: each with its blob's id."""
     listed, found = git.run("ls-files", "-z", "-v", "--stage"), {}
-    for blob, path in re.findall(r"\0[a-zS] 100\d+ (\w+) \d\t([^\0]+)", f"\0{listed}"):
-        if Path(git.folder, path).is_file() and (now := git.ask("hash-object", "--", path)) != blob:
-            found[path] = now
+    hidden = re.findall(r"\0[a-zS] 100\d+ (\w+) \d\t([^\0]+)", f"\0{listed}")
+    with TemporaryDirectory() as scratch:
+        git = _with_lfs_in(git, scratch)
+        for blob, path in hidden:
+            if not Path(git.folder, path).is_file():  # as outside a sparse checkout
+                continue
+            if (now := git.ask("hash-object", "--", path)) != blob:
+                found[path] = now
     return found
 
 
@@ -116,7 +179,7 @@ def _writing_to(git: Git, scratch: str, *others: str) -> Git:
     own = git.run("rev-parse", "--path-format=absolute", "--git-path", "objects")
     Path(scratch, "info").mkdir()
     Path(scratch, "info/alternates").write_bytes(os.fsencode("\n".join([own, *others, ""])))
-    return git.given(GIT_OBJECT_DIRECTORY=scratch)
+    return _with_lfs_in(git, scratch).given(GIT_OBJECT_DIRECTORY=scratch)
 
 
 def _check_size(root: str, paths: list[str]) -> None:

@@ -1,26 +1,37 @@
-"""Making a checkout for a branch: beside the repository, named for both, and ready to work in."""
+"""Making a checkout for a branch: beside the repository, named for both, and ready to work in.
+
+Git's record of it is locked from the first step to the last, and nothing takes a worktree with
+that lock for a checkout. One that a failure or a crash has left locked is undone.
+"""
 
 import contextlib
-import hashlib
 import itertools
 import os
 import re
-import shutil
-import socket
 import unicodedata
-import zlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from flockdeck.client.errors import Failure
-from flockdeck.client.setup import marker_in
+from flockdeck.git import leftovers, remotes
 from flockdeck.git.branch import git_folder
-from flockdeck.git.command import Git, nul_ended, readable
-from flockdeck.git.repository import Made, Repository
+from flockdeck.git.command import Git, readable
+from flockdeck.git.copies import digest, included
+from flockdeck.git.furnishing import add_submodules, furnish, submodules
+from flockdeck.git.ports import free_port
+from flockdeck.git.record import GITS, OURS, Record
+from flockdeck.git.repository import Checkout, Made, Repository
+from flockdeck.git.undoing import discard, turn, undo
 
-INCLUDE = ".worktreeinclude"
-#: Below the ports that systems hand out by themselves.
-FIRST_PORT, PORTS_EACH, RANGES = 20_000, 10, 1000
+__all__ = ["add_submodules", "digest", "discard", "included", "submodules"]
+
+
+class Added(NamedTuple):
+    """A new worktree, and what its user should be told."""
+
+    root: str
+    notes: list[str]
 
 
 def check_name(git: Git, branch: str) -> None:
@@ -40,34 +51,31 @@ def free_branch(repository: Repository, words: str) -> str:
 
 def add(
     repository: Repository, branch: str, start: str, ports: Collection[int], copy: Sequence[str]
-) -> str:
-    """Returns its root. A new branch begins at `start`."""
+) -> Added:
+    """A new branch follows the remote's branch of that name, or else begins at `start`."""
     git = repository.git
     check_name(git, branch)
-    others = (f"refs/{kind}/{branch}" for kind in ("tags", "remotes"))
-    if branch not in repository.branches and any(map(git.commit_of, others)):
-        advice = f"name a branch, or make one with `git branch NAME {branch}`"
-        raise Failure("usage", f"{branch} is a tag or a remote's branch; {advice}")
-    for gone in repository.gone:
-        if gone.branch == branch:
-            git.run("worktree", "remove", "--force", gone.root)  # only git's record of it is left
+    if half := next((one for one in repository.half_made if one.branch == branch), None):
+        return _finish(repository, half, ports, copy)
+    notes: list[str] = []
+    is_new = branch not in repository.branches
+    if is_new:
+        start, notes = _start_of(repository, branch, start)
     slug = re.sub(r"[^-.\w]+", "-", branch).encode()[:100].decode(errors="ignore")
-    root = _free_path(repository, f"{Path(repository.main.root).name}-{slug}")
-    made = Made(branch=branch, target=repository.target_of(branch), port=_free_port(root, ports))
-    made.made_branch = branch not in repository.branches
-    if not made.made_branch or git.run("for-each-ref", f"refs/remotes/*/{branch}"):
-        git.run("worktree", "add", "--quiet", "--", root, branch)
-    elif start:
-        git.run("worktree", "add", "--quiet", "-b", branch, "--", root, start)
-    else:
-        raise Failure("git", "the repository has no commit to branch from; make one first")
-    try:
-        marker_in(git_folder(root)).touch()
-        _furnish(repository, root, made, copy)
-    except Failure:
-        take_back(git, root)
-        raise
-    return root
+    with turn(repository.common):
+        for gone in repository.gone:
+            if gone.branch == branch:
+                _forget_gone(repository, gone)
+        root = _free_path(repository, slug)
+        made = Made(branch=branch, target=repository.target_of(branch), port=free_port(root, ports))
+        made.made_branch = is_new
+        with _whole_or_absent(repository, root, start if is_new else branch, made):
+            # Only now, so that there is never a branch of which no record tells.
+            if is_new:
+                git.run("branch", "--quiet", "--", branch, start)
+                git.at(root).run("symbolic-ref", "HEAD", f"refs/heads/{branch}")
+            notes += furnish(repository, root, made, copy)
+    return Added(root, notes + _bring_back(root))
 
 
 def add_passing(
@@ -75,33 +83,95 @@ def add_passing(
 ) -> str:
     """A checkout with no branch, to run checks in. `discard` it."""
     root = passing_path(repository, name)
-    discard(repository.git, root)
-    repository.git.run("worktree", "add", "--quiet", "--detach", "--", root, commit)
-    _furnish(repository, root, Made(branch=None, port=_free_port(root, ports)), copy)
+    made = Made(branch=None, port=free_port(root, ports))
+    with turn(repository.common):
+        discard(repository.git, root)
+        with _whole_or_absent(repository, root, commit, made):
+            furnish(repository, root, made, copy)
     return root
 
 
 def passing_path(repository: Repository, name: str) -> str:
     # Beside the others, so that a path like ../library means the same there.
+    if repository.bare_root:
+        return f"{repository.bare_root}/{name}"
     return str(_beside(repository) / f"{Path(repository.main.root).name}-{name}")
 
 
-def discard(git: Git, root: str) -> None:
-    """Delete a worktree, whatever it holds."""
-    if os.path.isdir(root):
-        for folder, _, _ in os.walk(root):  # build tools leave folders that cannot be written
-            with contextlib.suppress(OSError):
-                os.chmod(folder, 0o700)
-    git.ask("worktree", "remove", "--force", "--force", root)
-    shutil.rmtree(root, ignore_errors=True)
+def _start_of(repository: Repository, branch: str, start: str) -> tuple[str, list[str]]:
+    """Where a new branch begins, and notes for the user."""
+    git = repository.git
+    if any(git.commit_of(f"refs/{kind}/{branch}") for kind in ("tags", "remotes")):
+        advice = f"name a branch, or make one with `git branch NAME {branch}`"
+        raise Failure("usage", f"{branch} is a tag or a remote's branch; {advice}")
+    if remote := remotes.remote_with(repository, branch):
+        problem = remotes.fetch(git, remote, branch)
+        note = f"{branch} starts where {remote}/{branch} was when it was last fetched: {problem}"
+        return f"refs/remotes/{remote}/{branch}", [note] if problem else []
+    if not start:
+        raise Failure("git", "the repository has no commit to branch from; make one first")
+    return start, []
 
 
-def take_back(git: Git, root: str) -> None:
-    """Undo `add`, before anything has run there."""
-    made, head = Made.of(root), git.at(root).commit_of("HEAD")
-    discard(git, root)
-    if made and made.made_branch:
-        git.ask("update-ref", "-d", f"refs/heads/{made.branch}", head)
+@contextlib.contextmanager
+def _whole_or_absent(repository: Repository, root: str, start: str, made: Made) -> Iterator[None]:
+    """An empty worktree, which counts as a checkout once the block has filled it."""
+    git = repository.git
+    flags = ["--quiet", "--no-checkout", "--lock", "--reason", OURS]
+    if start != made.branch:
+        flags.append("--detach")
+    try:
+        git.run("worktree", "add", *flags, "--", root, start)
+        made.save(root)
+        yield
+    except (Failure, OSError):
+        with contextlib.suppress(Failure, OSError):  # `clear_up` tries again
+            for record in Record.all_in(repository.common):
+                if record.lock_reason == OURS and record.root in (root, ""):
+                    undo(git, record, repository.main.root)
+            os.rmdir(root)
+        raise
+    Record(git_folder(root)).unlock()
+
+
+def _finish(
+    repository: Repository, half: Checkout, ports: Collection[int], copy: Sequence[str]
+) -> Added:
+    """Fill again one that git alone left. Its record stays, as that may hold someone's commits."""
+    root, record = half.root, Record(git_folder(half.root))
+    made = half.made or Made(
+        branch=half.branch, target=repository.target_of(half.branch), port=free_port(root, ports)
+    )
+    with turn(repository.common):
+        leftovers.wait_for_git(root)
+        if not record.folder.exists():
+            raise Failure("stale", f"git has just removed {readable(root)}; try again")
+        if not record.is_half_made():
+            return Added(root, [])
+        record.lock(GITS)
+        leftovers.empty(repository.git.at(root), repository.main.root)
+        for name in ("index", "index.lock", "HEAD.lock", "ORIG_HEAD.lock"):
+            (record.folder / name).unlink(missing_ok=True)
+        notes = furnish(repository, root, made, copy)
+        record.unlock()
+    return Added(root, notes + _bring_back(root))
+
+
+def _bring_back(root: str) -> list[str]:
+    return [
+        f"files that were changed in the half-made worktree are kept in {readable(folder)}"
+        for folder in leftovers.bring_back(root)
+    ]
+
+
+def _forget_gone(repository: Repository, gone: Checkout) -> None:
+    """Only git's record of it is left, which would keep its branch from being checked out."""
+    if not (record := Record.listing(repository.common, gone.root)):
+        return
+    if gone.locked and not record.is_half_made():
+        message = f"the worktree of {gone.branch} is locked, and {readable(gone.root)} is not there"
+        raise Failure("conflict", f"{message}; bring it back, or use `git worktree unlock`")
+    record.forget()
 
 
 def _numbered(name: str) -> "itertools.chain[str]":
@@ -117,81 +187,13 @@ def _beside(repository: Repository) -> Path:
 
 
 def _free_path(repository: Repository, name: str) -> str:
-    folder, gone = _beside(repository), {one.root for one in repository.gone}
-    paths = (str(folder / one) for one in _numbered(name))
-    return next(path for path in paths if not os.path.lexists(path) and path not in gone)
+    gone = {one.root for one in repository.gone}
+    paths = _numbered(passing_path(repository, name))
+    return next(path for path in paths if _is_vacant(path) and path not in gone)
 
 
-def _free_port(root: str, taken: Collection[int]) -> int:
-    """The search begins at a place that the path decides, to keep clear of other users' decks."""
-    for step in range(RANGES):
-        first = FIRST_PORT + (zlib.crc32(os.fsencode(root)) + step) % RANGES * PORTS_EACH
-        if first not in taken and all(map(_binds, range(first, first + PORTS_EACH))):
-            return first
-    raise Failure("limit", "no range of ports is free; remove some worktrees")
-
-
-def _binds(port: int) -> bool:
-    with socket.socket() as probe, contextlib.suppress(OSError):
-        probe.bind(("127.0.0.1", port))
-        return True
-    return False
-
-
-def _furnish(repository: Repository, root: str, made: Made, copy: Sequence[str]) -> None:
-    made.save(root)
-    main = repository.git.at(repository.main.root)
-    add_submodules(main, main.at(root))
-    for path in included(main, main.folder, copy):
-        source, copied = Path(main.folder, path), Path(root, path)
-        # The branch may have a file there, or a link that leads out of the checkout.
-        if os.path.lexists(copied) or not copied.resolve().is_relative_to(root):
-            continue
-        is_shared = os.path.isabs(os.readlink(source)) if source.is_symlink() else False
-        is_shared |= not source.resolve().is_relative_to(main.folder)
-        try:
-            copied.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(source, copied, follow_symlinks=is_shared and source.is_file())
-            made.copied[readable(path)] = digest(copied)
-        except OSError as error:
-            message = f"cannot copy {readable(path)} to the worktree: {error.strerror or error}"
-            raise Failure("storage", message) from None
-    made.save(root)
-
-
-def included(git: Git, main: str, copy: Sequence[str]) -> list[str]:
-    """The ignored files of a checkout that the main one names for copying."""
-    patterns = [f"--exclude={pattern}" for pattern in copy]
-    patterns += [f"--exclude-from={main}/{INCLUDE}"] * Path(main, INCLUDE).is_file()
-    named = git.fields("ls-files", "-z", "--others", "--ignored", *patterns) if patterns else []
-    files = nul_ended(path for path in named if not path.endswith("/"))
-    return git.fields("check-ignore", "-z", "--stdin", input=files) if files else []
-
-
-def digest(path: Path) -> str:
-    if path.is_symlink():
-        return hashlib.sha256(os.fsencode(os.readlink(path))).hexdigest()
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def submodules(git: Git) -> dict[str, str]:
-    """Each one's path, by its name."""
-    if not Path(git.folder, ".gitmodules").is_file():
-        return {}
-    listed = git.fields("config", "-z", "--file", ".gitmodules", "--get-regexp", r"\.path$")
-    pairs = (entry.partition("\n")[::2] for entry in listed)
-    return {key.removeprefix("submodule.").removesuffix(".path"): path for key, path in pairs}
-
-
-def add_submodules(main: Git, new: Git) -> None:
-    """Those that the main checkout has, cloned from there, so that no host is contacted."""
-    for name, path in submodules(new).items():
-        source = Path(main.folder, path)
-        if (source / ".git").exists() and Path(new.folder, path).is_dir():
-            local = ("-c", "protocol.file.allow=always", "-c", f"submodule.{name}.url={source}")
-            new.run(*local, "submodule", "--quiet", "update", "--init", "--checkout", "--", path)
-            inner, theirs = new.at(Path(new.folder, path)), main.at(source)
-            if url := theirs.ask("remote", "get-url", "origin"):
-                inner.run("remote", "set-url", "--", "origin", url)
-            add_submodules(theirs, inner)
+def _is_vacant(path: str) -> bool:
+    """An empty folder will do: git makes that before it has a record of it."""
+    with contextlib.suppress(OSError):
+        return not os.path.islink(path) and not os.listdir(path)
+    return not os.path.lexists(path)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from flockdeck.client.errors import Failure
 from flockdeck.config.project import FILE
-from flockdeck.git import snapshots
+from flockdeck.git import bare, snapshots
 from flockdeck.git.branch import in_main_checkout, root_of
 from flockdeck.git.command import Git
-from flockdeck.git.repository import Checkout, Repository
+from flockdeck.git.repository import Checkout, Repository, not_whole
 from flockdeck.git.snapshots import Snapshot
 from flockdeck.protocol.changes import OnBranch
 from flockdeck.protocol.operation import Result
@@ -58,9 +58,19 @@ class Place(NamedTuple):
 
 def home_of(project: str) -> Path:
     """Where its `.flockdeck` is: in the main checkout, at the project's place there or above."""
+    top = root_of(project)
+    if layout := (top if bare.is_root(top) else bare.root_for(top)):
+        own = (bare.main_checkout(layout) or layout) if top == layout else project
+        home = _nearest_home(Path(own))
+        is_at_root = Path(layout, FILE).exists() and not (home / FILE).exists()
+        return Path(layout) if is_at_root else home
     folder = Path(in_main_checkout(project))
     if not os.path.exists(f"{root_of(str(folder))}/.git"):  # a bare repository has no such checkout
         folder = Path(project)
+    return _nearest_home(folder)
+
+
+def _nearest_home(folder: Path) -> Path:
     root = Path(root_of(str(folder)))
     around = (one for one in (folder, *folder.parents) if one.is_relative_to(root))
     return next((one for one in around if (one / FILE).exists()), root)
@@ -74,7 +84,8 @@ def home_in(root: str, project: str) -> str:
 
 def main_of(folder: str) -> str:
     """The same for all checkouts of one repository."""
-    return in_main_checkout(root_of(folder))
+    root = root_of(folder)
+    return bare.root_for(root) or in_main_checkout(root)
 
 
 class Places:
@@ -121,6 +132,9 @@ class Places:
         """A checkout also goes by its path, or by its folder's name."""
         repository = await self.repository(project)
         checkout = repository.checkout_of(name := repository.spelt(name))
+        for half in repository.half_made:
+            if not checkout and name in (half.branch, half.root):
+                raise not_whole(half.root, half.branch)
         if not checkout and name not in repository.branches:
             for one in repository.worktrees:
                 if name.rstrip("/") in (

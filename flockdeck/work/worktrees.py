@@ -5,17 +5,19 @@ import contextlib
 import json
 from collections.abc import AsyncIterator
 from pathlib import Path
+from typing import NamedTuple
 
 from flockdeck.client.errors import Failure
 from flockdeck.client.instance import python_command
 from flockdeck.client.text import one_line
-from flockdeck.git import worktrees
+from flockdeck.git import bare, undoing, worktrees
 from flockdeck.git.branch import git_folder, is_set_up, root_of
+from flockdeck.git.ports import PORTS_EACH
 from flockdeck.git.repository import Made, Repository
 from flockdeck.protocol.events import Event
 from flockdeck.protocol.registry import Caller, handler
 from flockdeck.protocol.worktrees import NewWorktree, WorktreeNew
-from flockdeck.work.places import Places, home_in
+from flockdeck.work.places import Places, home_in, main_of
 from flockdeck.work.trust import Trust
 from flockdeck.workspace.launcher import SETUP, Launch
 from flockdeck.workspace.records import PaneRecord
@@ -24,24 +26,55 @@ from flockdeck.workspace.records import PaneRecord
 def ports_of(folder: str) -> dict[str, str]:
     if not (made := Made.of(folder)):
         return {}
-    first, last = made.port, made.port + worktrees.PORTS_EACH - 1
+    first, last = made.port, made.port + PORTS_EACH - 1
     return {"PORT": str(first), "FLOCKDECK_PORT": str(first), "FLOCKDECK_PORT_LAST": str(last)}
 
 
+class Found(NamedTuple):
+    """A branch's checkout, whether it was made just now, and what its user should be told."""
+
+    root: str
+    is_new: bool
+    notes: list[str]
+
+
 class Worktrees:
+    """Makes worktrees, one at a time, and clears away those that the last deck left half made."""
+
     def __init__(self, places: Places, trust: Trust) -> None:
         self._places, self._trust = places, trust
         #: Held while one is made or removed: git's own locks make a second caller fail, not wait.
         self.changing = asyncio.Lock()
         #: Those that a pane is about to open in, once for each.
         self.awaited: list[str] = []
+        self._cleared: set[str] = set()
+        places.workspace.bus.listeners.add(self._on_event)
+
+    def _on_event(self, event: Event) -> None:
+        if event.type == "work.surveyed" and event.project and event.project not in self._cleared:
+            self._cleared.add(event.project)
+            self._places.workspace.background(self._clear_up_unasked(event.project))
+
+    async def _clear_up_unasked(self, project: str) -> None:
+        async with self.changing:
+            with contextlib.suppress(Failure):  # the next `worktree new` tries again, and says why
+                await self._clear_up(project)
+
+    async def _clear_up(self, project: str) -> None:
+        main = main_of(project)
+        if bare.is_root(main):
+            main = (bare.main_checkout(main) or main) if main == project else root_of(project)
+        await asyncio.to_thread(undoing.clear_up, self._places.git(project), main)
 
     @handler
     async def new(self, caller: Caller, request: WorktreeNew) -> NewWorktree:
         project = self._places.project_of(caller)
         async with self.changing:
-            root, is_new = await self._checkout(project, caller.cwd or project, request.branch)
+            found = await self._checkout(project, caller.cwd or project, request.branch)
+        root, is_new, notes = found
         config, problem = self._trust.usable(project)
+        if problem:
+            notes.append(f"no set-up was run: {problem}")
         return NewWorktree(
             branch=request.branch,
             path=root,
@@ -49,7 +82,7 @@ class Worktrees:
             setup=[] if is_set_up(root) else config.setup,
             setup_folder=home_in(root, project),
             env=ports_of(root),
-            notes=[f"no set-up was run: {problem}"] * bool(problem),
+            notes=notes,
         )
 
     @contextlib.asynccontextmanager
@@ -64,7 +97,9 @@ class Worktrees:
         async with self.changing:
             wanted = await self._grant(record, branch) if is_wish else branch
             if wanted is not None:
-                root, is_new = await self._checkout(record.project, record.cwd, wanted)
+                root, is_new, notes = await self._checkout(record.project, record.cwd, wanted)
+                for note in notes:
+                    self._places.workspace.bus.notice(f"The worktree of {wanted}", one_line(note))
                 inner = Path(root, Path(record.cwd).relative_to(root_of(record.cwd)))
                 record.cwd, record.sets_up = str(inner) if inner.is_dir() else root, True
                 self.awaited.append(root)
@@ -76,8 +111,8 @@ class Worktrees:
         except Failure:
             async with self.changing:
                 if is_new and self.awaited.count(root) == 1 and not self._places.panes_in(root):
-                    git = self._places.git(record.project)
-                    await asyncio.to_thread(worktrees.take_back, git, root)
+                    repository = await self._places.repository(record.project)
+                    await asyncio.to_thread(undoing.take_back, repository, root)
             raise
         finally:
             self.awaited.remove(root)
@@ -91,18 +126,21 @@ class Worktrees:
             return None
         return await asyncio.to_thread(worktrees.free_branch, repository, words)
 
-    async def _checkout(self, project: str, folder: str, branch: str) -> tuple[str, bool]:
-        """The root of the branch's own, or of a new one that starts where `folder` stands."""
+    async def _checkout(self, project: str, folder: str, branch: str) -> Found:
+        """The branch's own, or a new one that starts where `folder` stands."""
+        await self._clear_up(project)
         repository = await self._places.repository(project)
         if checkout := repository.checkout_of(branch := repository.spelt(branch)):
-            return checkout.root, False
-        start = (repository.holding(folder) or repository.own).head
+            return Found(checkout.root, False, [])
+        start = ""
+        if branch not in repository.branches:
+            start = (repository.holding(folder) or repository.own).head
         include, ports = self._trust.usable(project)[0].include, await self.ports(repository)
-        root = await asyncio.to_thread(worktrees.add, repository, branch, start, ports, include)
+        added = await asyncio.to_thread(worktrees.add, repository, branch, start, ports, include)
         self._places.workspace.bus.announce(
             Event(type="worktree.changed", project=project, branch=branch)
         )
-        return root, True
+        return Found(added.root, True, added.notes)
 
     async def ports(self, repository: Repository) -> set[int]:
         """Those given out, here and in the other open projects."""
