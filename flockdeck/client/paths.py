@@ -42,6 +42,15 @@ def _xdg(variable: str, default: str) -> str:
     )
 
 
+def identity(file: str | int) -> tuple[int, int] | None:
+    """What tells a file, by path or descriptor, from a later one of its name. None if missing."""
+    try:
+        facts = os.stat(file)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return facts.st_dev, facts.st_ino
+
+
 def open_private(path: str, flags: int) -> int:
     """An opener for files that are the user's alone."""
     return os.open(path, flags | os.O_CREAT, 0o600)

@@ -65,6 +65,7 @@ class Deck:
         self.config = Config(Path(self.paths.config), lifetime.settings)
         lifetime.settings = self.config.settings.model_dump_json(exclude_unset=True)
         self.database = Database(self.paths.database)
+        self.database.on_problem = self.bus.notice
         self.environment = Environment(inherited, self.paths)
         self.programs = Programs(self.config, self.environment, lifetime)
         self.workspace = Workspace(

@@ -1,153 +1,133 @@
 """One SQLite file, used from one thread so that the deck's loop never waits for the disk."""
 
 import asyncio
-import contextlib
 import os
 import sqlite3
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from flockdeck.client.errors import Failure
-from flockdeck.client.paths import open_private
+from flockdeck.client.paths import identity
+from flockdeck.store import files, schema
+from flockdeck.store.backup import Backup
+from flockdeck.store.salvage import Salvaged, salvage
 
 T = TypeVar("T")
 
-COPY_SECONDS = 10.0
-
-#: The file's `user_version` counts those that it has had. Add to the end; never edit one.
-MIGRATIONS = (
-    """
-    CREATE TABLE projects (
-        host TEXT NOT NULL,
-        path TEXT NOT NULL,
-        run TEXT NOT NULL,
-        document TEXT NOT NULL,
-        PRIMARY KEY (host, path)
-    );
-    CREATE TABLE receipts (key TEXT PRIMARY KEY, time REAL NOT NULL, result TEXT NOT NULL);
-    CREATE INDEX receipts_by_time ON receipts (time);
-    """,
-    """
-    CREATE TABLE documents (
-        host TEXT NOT NULL,
-        kind TEXT NOT NULL,
-        key TEXT NOT NULL,
-        body TEXT NOT NULL,
-        PRIMARY KEY (host, kind, key)
-    );
-    """,
-    """
-    CREATE TABLE runs (
-        host TEXT NOT NULL,
-        id TEXT PRIMARY KEY,
-        project TEXT NOT NULL,
-        created REAL NOT NULL,
-        ended REAL,
-        summary TEXT NOT NULL,
-        body TEXT NOT NULL
-    );
-    CREATE INDEX unfinished_runs ON runs (host) WHERE ended IS NULL;
-    CREATE TABLE steps (
-        run TEXT NOT NULL,
-        key INTEGER NOT NULL,
-        body TEXT NOT NULL,
-        PRIMARY KEY (run, key)
-    );
-    """,
-)
+#: The second is raised in place of an error of SQLite's that quotes garbled text.
+_FAULTS = (sqlite3.Error, UnicodeDecodeError)
 
 
 class Database:
+    """It keeps a backup, and recovers by itself when its file is damaged or deleted."""
+
     def __init__(self, path: str) -> None:
         self.path = path
-        #: What the user should know about how it opened.
+        #: What the user should know about its file.
         self.problem: str | None = None
-        self._thread = ThreadPoolExecutor(1, "database")
-        self._copy = f"{path}.previous"
-        self._copy_due: asyncio.TimerHandle | None = None
-        self._copied_changes = 0
+        #: Called on the loop when that has changed under a running deck.
+        self.on_problem: Callable[[str], None] = lambda problem: None
         #: Otherwise it is only in memory.
         self.lasts = True
-        self._connection = self._thread.submit(self._open).result()
+        self._thread = ThreadPoolExecutor(1, "database")
+        self._backup = Backup(f"{path}.previous")
+        self._identity = identity(path)
+        self._connection = self._thread.submit(self._open_or_do_without).result()
 
     async def transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        """Run `work` as one transaction, which is on disk when this returns."""
+        """Run `work` as one transaction, which is on disk when this returns.
 
-        def run() -> T:
-            with self._connection:
-                return work(self._connection)
-
-        loop = asyncio.get_running_loop()
-        self._copy_due = self._copy_due or loop.call_later(COPY_SECONDS, self._copy_soon)
+        It is run on the backup too, so it must do nothing but use its connection.
+        """
+        known = self.problem
         try:
-            return await loop.run_in_executor(self._thread, run)
-        except sqlite3.Error as error:
+            return await asyncio.wrap_future(self._thread.submit(self._transact, work))
+        except (OSError, *_FAULTS) as error:
             raise Failure("storage", f"cannot use {self.path}: {error}") from None
+        finally:
+            if self.problem and self.problem != known:
+                self.on_problem(self.problem)
 
     async def execute(self, sql: str, *values: object) -> list[Any]:
         return await self.transact(lambda connection: connection.execute(sql, values).fetchall())
 
     def close(self) -> None:
-        self._copy_soon()
-        self._thread.submit(self._connection.close)
+        self._thread.submit(self._close)
         self._thread.shutdown()
 
-    def _copy_soon(self) -> None:
-        if self._copy_due:
-            self._copy_due.cancel()
-        self._copy_due = None
-        self._thread.submit(self._write_copy)
-
-    def _write_copy(self) -> None:
-        """Keep a second copy, for the day that the file is found damaged."""
-        changes, new = self._connection.total_changes, f"{self._copy}.new"
-        if not self.lasts or changes == self._copied_changes:
-            return
-        with contextlib.suppress(OSError, sqlite3.Error):  # the older copy will have to do
-            os.close(open_private(new, os.O_WRONLY | os.O_TRUNC))
-            with contextlib.closing(sqlite3.connect(new)) as copy:
-                self._connection.backup(copy)
-            os.replace(new, self._copy)
-            self._copied_changes = changes
-
-    def _open(self) -> sqlite3.Connection:
-        has_copy = os.path.exists(self._copy)
+    def _transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        if self.lasts and identity(self.path) != self._identity:
+            self._reopen()
         try:
-            try:
-                if has_copy and os.path.exists(self.path) and not os.path.getsize(self.path):
-                    raise sqlite3.DatabaseError("it is empty")
-                os.close(open_private(self.path, os.O_RDWR))
-                return _connect(self.path)
-            except sqlite3.OperationalError:
-                raise  # locked, full or read-only: not damage
-            except sqlite3.DatabaseError:
-                aside = f"{self.path}.damaged-{time.time_ns()}"
-                os.rename(self.path, aside)
-                self.problem = f"The database was damaged, and is kept as {aside}"
-                if has_copy:
-                    os.rename(self._copy, self.path)
-                    self.problem += "; its previous copy is in use"
-                return self._open()
-        except (OSError, sqlite3.Error) as error:
+            return self._commit(work)
+        except _FAULTS as error:
+            if not (self.lasts and schema.is_damage(error)):
+                raise
+        self._reopen()
+        return self._commit(work)
+
+    def _commit(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        changes = self._connection.total_changes
+        with self._connection:
+            result = work(self._connection)
+        if self.lasts and self._connection.total_changes != changes:
+            self._backup.repeat(work, self._connection)
+        return result
+
+    def _reopen(self) -> None:
+        os.makedirs(os.path.dirname(self.path), 0o700, exist_ok=True)
+        # The old connection can still read a deleted file, and has damaged pages in its cache.
+        self._backup.renew(self._connection)
+        connection = self._open()
+        self._connection.close()
+        self._connection = connection
+
+    def _close(self) -> None:
+        if self.lasts and identity(self.path) in (self._identity, None):
+            self._backup.renew(self._connection)
+        self._connection.close()
+
+    def _open_or_do_without(self) -> sqlite3.Connection:
+        try:
+            return self._open()
+        except (OSError, *_FAULTS) as error:
             self.problem = f"Nothing will be saved, as {self.path} cannot be used: {error}"
             self.lasts = False
-            return _connect(":memory:")
+            connection = sqlite3.connect(":memory:")
+            schema.migrate(connection)
+            return connection
 
+    def _open(self) -> sqlite3.Connection:
+        try:
+            connection = files.open_checked(self.path)
+        except FileNotFoundError:
+            connection = self._replace_missing()
+        except _FAULTS as error:
+            if not schema.is_damage(error):
+                raise
+            connection = self._replace_damaged()
+        self._identity = identity(self.path)
+        self._backup.renew(connection)
+        return connection
 
-def _connect(path: str) -> sqlite3.Connection:
-    # SQLite's rollback journal, not WAL, which fails on a home that is mounted over the network.
-    connection = sqlite3.connect(path)
-    try:
-        (version,) = connection.execute("PRAGMA user_version").fetchone()
-        if version > len(MIGRATIONS):
-            raise sqlite3.OperationalError("a newer flockdeck wrote it")
-        if connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
-            raise sqlite3.DatabaseError("it fails its check")
-        for number, script in enumerate(MIGRATIONS[version:], version + 1):
-            connection.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT")
-    except sqlite3.Error:
-        connection.close()
-        raise
-    return connection
+    def _replace_missing(self) -> sqlite3.Connection:
+        if self._rebuild().from_backup:
+            self.problem = f"The database {self.path} was deleted, and is back from its backup."
+        return files.open_checked(self.path)
+
+    def _replace_damaged(self) -> sqlite3.Connection:
+        aside = files.keep_aside(self.path)
+        saved = self._rebuild()
+        self.problem = (
+            f"The database was damaged, and has been rebuilt: {saved.from_file} records were read"
+            f" from it and {saved.from_backup} from its backup."
+        )
+        if saved.lost:
+            self.problem += f" {saved.lost} were in neither, and are lost."
+        self.problem += f" The damaged file is kept as {aside}"
+        return files.open_checked(self.path)
+
+    def _rebuild(self) -> Salvaged:
+        with files.replacing(self.path) as new:
+            return salvage(self.path, self._backup.path, new)

@@ -5,9 +5,11 @@ workflow again and gives back the endings that it has, so the code comes to wher
 does the steps themselves, so what is under way goes on meanwhile.
 """
 
+import contextlib
 import fcntl
 import hashlib
 import os
+import sqlite3
 import sys
 import time
 from pathlib import Path
@@ -30,6 +32,7 @@ from flockdeck.protocol.steps import (
     HostNext,
     Spec,
 )
+from flockdeck.store import files, schema
 from flockdeck.workflows.definition import fault
 from flockdeck.workflows.driver import drive
 from flockdeck.workflows.run import StepFailed
@@ -108,6 +111,20 @@ def _start(assignment: Assignment) -> None:
         DBOS.start_workflow(execute, assignment.model_dump_json())
 
 
+def _set_aside_if_damaged(path: str) -> None:
+    """The deck has each run and its steps too, so the runs go on from those in a new file."""
+    try:
+        with contextlib.closing(sqlite3.connect(path)) as connection:
+            schema.check_structure(connection)
+    except sqlite3.Error as error:
+        if not schema.is_damage(error):
+            raise
+        aside = files.keep_aside(path)
+        for suffix in ("-journal", "-wal", "-shm", ""):
+            Path(path + suffix).unlink(missing_ok=True)
+        print(f"the runs' database was damaged, and is kept as {aside}", flush=True)
+
+
 def main() -> None:
     os.umask(0o077)
     os.nice(10)  # typing comes first
@@ -125,6 +142,8 @@ def main() -> None:
         "log_level": "WARNING",
     }
     try:
+        if not url:
+            _set_aside_if_damaged(f"{paths.run}/runs.db")
         DBOS(config=config)
         DBOS.launch()
     except Exception as error:

@@ -199,7 +199,7 @@ def test_a_damaged_task_is_left_aside_and_a_newer_database_refuses_the_commands(
     deck.ok("-quit")
     path = deck.home / "state/flockdeck.db"
     with sqlite3.connect(path) as database:
-        database.execute("UPDATE documents SET body = '{' WHERE key LIKE 'T2 %'")
+        database.execute("UPDATE documents SET body = '{}' WHERE key LIKE 'T2 %'")
     assert deck.start().user("task.add", title="three")["id"] == "T3"
     assert "1 saved tasks or messages cannot be read" in deck.log
     deck.ok("-quit")
