@@ -93,6 +93,10 @@ class SavedWorktree(Model):
     time: float
     #: It was removed by force.
     holds_work: bool
+    #: In bytes.
+    size: int = 0
+    #: None if it holds something that exists nowhere else, and so stays until it is purged.
+    expires: float | None = None
 
 
 class Landing(Model):
