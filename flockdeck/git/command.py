@@ -1,6 +1,8 @@
 """Running git."""
 
+import contextlib
 import os
+import signal
 import subprocess
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -10,9 +12,14 @@ from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
 
 PATIENCE_SECONDS = 600
+STOP_SECONDS = 5
 MIN_VERSION, _WITH_NEW_FLAGS = "2.38", ("worktree", "merge-tree")
 #: Whatever `.gitmodules` says, a submodule that has moved is a change.
 DIFF_TREE = ("diff-tree", "-r", "--ignore-submodules=none")
+
+
+class Killed(Failure):
+    """Git did not end by itself, and so may have left its lock files behind."""
 
 
 class Git:
@@ -52,34 +59,55 @@ class Git:
         command = ["git", "-C", self.folder, "-c", "core.quotePath=false", *arguments]
         name = next(word for word in arguments if word[0] != "-" and "=" not in word)
         try:
-            # Not a pipe: if the deck died, a warning would kill git half way through a change.
-            with TemporaryFile() as errors:
-                done = subprocess.run(
-                    ["nice", *command] if self._gentle else command,
-                    env=self.env,
-                    input=os.fsencode(input),
-                    stdout=subprocess.PIPE,
-                    stderr=errors,
-                    timeout=PATIENCE_SECONDS,
-                    start_new_session=True,
-                )
-                errors.seek(max(0, errors.seek(0, os.SEEK_END) - 500))
-                said = errors.read() or done.stdout[-500:]
+            status, output, errors = self._execute(command, os.fsencode(input))
         except OSError as error:
             raise Failure("git", f"cannot run git: {error.strerror}") from None
         except subprocess.TimeoutExpired:
-            raise Failure("git", f"git {name} did not end in time") from None
-        if done.returncode not in statuses:
-            if done.returncode == 129 and name in _WITH_NEW_FLAGS:  # it does not know one
-                raise Failure("git", f"`git {name}` needs git {MIN_VERSION} or later; upgrade git")
-            raise Failure("git", f"git {name} failed: {one_line(said.decode(errors='replace'))}")
-        return not done.returncode, os.fsdecode(done.stdout).removesuffix("\n")
+            raise Killed("git", f"git {name} did not end in time") from None
+        if status in statuses:
+            return not status, os.fsdecode(output).removesuffix("\n")
+        if status == 129 and name in _WITH_NEW_FLAGS:  # it does not know one
+            raise Failure("git", f"`git {name}` needs git {MIN_VERSION} or later; upgrade git")
+        if status < 0:
+            raise Killed("git", f"git {name} was killed by signal {-status}")
+        said = one_line((errors or output[-500:]).decode(errors="replace"))
+        raise Failure("git", f"git {name} failed: {said or f'its exit status was {status}'}")
+
+    def _execute(self, command: list[str], input: bytes) -> tuple[int, bytes, bytes]:
+        """Its exit status, its output, and the end of its errors."""
+        # Not a pipe: if the deck died, a warning would kill git half way through a change.
+        with (
+            TemporaryFile() as errors,
+            subprocess.Popen(
+                ["nice", *command] if self._gentle else command,
+                env=self.env,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                start_new_session=True,
+            ) as process,
+        ):
+            try:
+                output, _ = process.communicate(input, PATIENCE_SECONDS)
+            except subprocess.TimeoutExpired:
+                _stop(process)
+                raise
+            errors.seek(max(0, errors.seek(0, os.SEEK_END) - 500))
+            return process.returncode, output, errors.read()
 
     def commit_of(self, name: str) -> str:
         """Empty if there is none."""
         return self.ask(
             "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"
         )
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    """With its hooks and filters. Gently at first, so that git takes its lock files away."""
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        with contextlib.suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
+            os.killpg(process.pid, number)
+            process.wait(STOP_SECONDS)
 
 
 def nul_ended(paths: Iterable[str]) -> str:

@@ -1,0 +1,119 @@
+"""Git's lock files: holding the index's, and clearing those that a killed git of ours left."""
+
+import contextlib
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from flockdeck.client.errors import Failure
+from flockdeck.git.command import Killed
+
+#: A git that runs keeps a ref locked for far less than this.
+WAIT_SECONDS = 1.0
+#: A lock that was made later than this after our git began is someone else's.
+OURS_SECONDS = 60.0
+
+_SIGNATURE = b"flockdeck is moving this checkout's branch\n"
+
+
+class IndexLock:
+    """A checkout's `index.lock`, with words in it by which we know ours after a crash."""
+
+    def __init__(self, git_folder: Path) -> None:
+        self._path = git_folder / "index.lock"
+
+    def take(self, scratch: Path) -> None:
+        signed = scratch / "lock"
+        signed.write_bytes(_SIGNATURE)
+        deadline = time.monotonic() + WAIT_SECONDS
+        while not self._create(signed):
+            if time.monotonic() > deadline:
+                raise Failure(
+                    "busy",
+                    f"another git holds {self._path}; let it finish, "
+                    "or delete that file if no git is running",
+                )
+            time.sleep(0.05)
+
+    def _create(self, signed: Path) -> bool:
+        try:
+            os.link(signed, self._path)  # so that it is never there without its words
+        except FileExistsError:
+            return False
+        except OSError:  # the file system has no hard links
+            with open(self._path, "xb") as file:
+                file.write(_SIGNATURE)
+        return True
+
+    @property
+    def is_ours(self) -> bool:
+        return _start_of(self._path) == _SIGNATURE
+
+    def release(self) -> None:
+        if self.is_ours:
+            self._path.unlink()
+
+
+@contextlib.contextmanager
+def among_decks(common: str) -> Iterator[None]:
+    """Wait for any other deck in this repository, whose work would look like a crash's remains."""
+    descriptor = os.open(common, os.O_RDONLY)
+    try:
+        with contextlib.suppress(OSError):  # some network file systems cannot lock a folder
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextlib.contextmanager
+def marked(mark: Path) -> Iterator[None]:
+    """Run git in this. The file stays if git or the deck is killed, and its time says when."""
+    mark.touch()
+    try:
+        yield
+    except Killed:
+        raise
+    except Failure:
+        mark.unlink()
+        raise
+    mark.unlink()
+
+
+def clear_left_behind(folder: Path, refs: list[str], commit: str, began: float) -> None:
+    """Unlock refs that a git of ours, now dead, began to set to `commit` or to delete.
+
+    A lock names no owner. It is taken for ours if it was made just then, holds nothing but that
+    commit, and does not go away by itself.
+    """
+    paths = [folder / f"{name}.lock" for name in (*refs, "reftable/tables.list")]
+
+    def is_ours(path: Path) -> bool:
+        try:
+            is_of_then = -WAIT_SECONDS < path.stat().st_mtime - began < OURS_SECONDS
+        except OSError:
+            return False
+        return is_of_then and _start_of(path).strip() in (b"", commit.encode())
+
+    deadline = time.monotonic() + WAIT_SECONDS
+    while (paths := list(filter(is_ours, paths))) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    for path in paths:
+        path.unlink(missing_ok=True)
+
+
+def clear_holding(folder: Path, ref: str, commit: str) -> None:
+    """Unlock a ref whose lock holds a commit that only we would set it to."""
+    path = folder / f"{ref}.lock"
+    if _start_of(path).strip() == commit.encode():
+        path.unlink()
+
+
+def _start_of(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(100)
+    except OSError:
+        return b""
