@@ -13,7 +13,8 @@ from flockdeck.client.errors import Failure, warn
 from flockdeck.client.text import one_line
 from flockdeck.git.branch import git_folder
 from flockdeck.protocol import worktrees as ops
-from flockdeck.protocol.figures import clock
+from flockdeck.protocol.figures import clock, file_size
+from flockdeck.protocol.removed import WorktreePurge
 
 app = Commands(name="worktree", help="Make, list, remove and restore checkouts of branches.")
 
@@ -57,8 +58,10 @@ def remove(
     """Remove a checkout that flockdeck made, if nothing would be lost."""
     name = os.path.realpath(branch) if branch.startswith((".", "/")) else branch
     done = call(ops.WorktreeRemove(branch=name, force=force))
-    lines = [f"removed {done.path}; {done.reason}"]
-    lines += [f"`flockdeck worktree restore {done.branch}` brings it back"] * force
+    lines = [
+        f"removed {done.path}; {done.reason}",
+        f"`flockdeck worktree restore {done.branch}` brings it back",
+    ]
     show(as_json, done, map(one_line, lines))
 
 
@@ -73,14 +76,32 @@ def restore(
         done = call(ops.WorktreeRestore(branch=branch), request_id)
         return show(as_json, done, [one_line(done.path)])
     found = call(ops.WorktreeSaved())
-    rows = [
-        (
-            one.id,
-            one.branch,
-            clock(one.time),
-            Path(one.path).name,
-            "holds work" * one.holds_work,
+    return show(as_json, found, _listing(found))
+
+
+@app.add("purge")
+def purge(
+    branch: Annotated[str, Argument(metavar="BRANCH", help="Or an id.")], as_json: Json = False
+) -> None:
+    """Delete what is kept of a removed checkout, for good.
+
+    `flockdeck worktree restore` lists what is kept, with its size.
+    """
+    done = call(WorktreePurge(branch=branch))
+    said = f"deleted what was kept of {done.branch} ({file_size(done.size)})"
+    show(as_json, done, [one_line(said)])
+
+
+def _listing(found: list[ops.SavedWorktree]) -> list[str]:
+    if not found:
+        return ["No removed worktree is saved."]
+    rows = [("ID", "BRANCH", "REMOVED", "FOLDER", "SIZE", "KEPT UNTIL", "")]
+    for one in found:
+        until = clock(one.expires) if one.expires else "purged"
+        remark = "holds work" if one.holds_work else ""
+        folder = Path(one.path).name
+        rows.append(
+            (one.id, one.branch, clock(one.time), folder, file_size(one.size), until, remark)
         )
-        for one in found
-    ]
-    return show(as_json, found, table(rows) or ["No removed worktree is saved."])
+    advice = "`flockdeck worktree restore ID` brings one back; `worktree purge ID` deletes it."
+    return [*table(rows), advice]

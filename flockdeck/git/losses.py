@@ -1,4 +1,4 @@
-"""What would be lost if a worktree were deleted."""
+"""The unlanded work in a worktree, for which it is removed only by force."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path

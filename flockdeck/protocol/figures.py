@@ -12,6 +12,10 @@ def count(number: float) -> str:
     return f"{number:.0f}"
 
 
+def file_size(size: int) -> str:
+    return f"{count(size)}B"
+
+
 def context(usage: Usage) -> str | None:
     if usage.context_tokens is None:
         return None

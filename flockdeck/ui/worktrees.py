@@ -2,7 +2,7 @@
 
 import textwrap
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -10,8 +10,10 @@ from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
 from flockdeck.protocol import worktrees as ops
 from flockdeck.protocol.changes import ChangesShow
+from flockdeck.protocol.figures import file_size
 from flockdeck.protocol.panes import PaneNew
-from flockdeck.protocol.worktrees import Worktree
+from flockdeck.protocol.removed import WorktreePurge
+from flockdeck.protocol.worktrees import SavedWorktree, Worktree
 from flockdeck.ui import shipping
 from flockdeck.ui.changes import show_changes
 from flockdeck.ui.dialogs import Choice, Confirm, Hints, Picker, Prompt
@@ -31,6 +33,7 @@ class WorktreesScreen(Listing):
     hints: Hints = (
         *(("escape", "close"), ("enter", "changes"), ("L", "land"), ("x", "remove")),
         *(("X", "clean up"), ("u", "restore"), ("v", "verify"), ("o", "open"), ("n", "new")),
+        ("D", "purge"),
     )
 
     def __init__(self, window: "Window") -> None:
@@ -110,8 +113,12 @@ class WorktreesScreen(Listing):
                     lambda name: self._enter(PaneNew(worktree=name.strip())),
                 )
             )
-        elif key in ("X", "u"):
-            window.meanwhile(self._clean_up if key == "X" else self._restore)
+        elif key == "X":
+            window.meanwhile(self._clean_up)
+        elif key == "u":
+            window.meanwhile(partial(self._pick_saved, "Restore", self._restore))
+        elif key == "D":
+            window.meanwhile(partial(self._pick_saved, "Delete for good", self._purge))
         elif not row:
             return
         elif key == "o" and row.panes:
@@ -171,21 +178,35 @@ class WorktreesScreen(Listing):
         if window.dialog is self:
             window.open(Sheet(window, "Clean up", text, choices))
 
-    async def _restore(self) -> None:
+    async def _pick_saved(
+        self, title: str, then: Callable[[SavedWorktree], Awaitable[None]]
+    ) -> None:
         window = self.window
         if not (saved := await window.call(ops.WorktreeSaved())):
             raise Failure("not_found", "No removed worktree is saved.")
-
-        async def restore(name: str) -> None:
-            window.notify(f"Restored {(await window.call(ops.WorktreeRestore(branch=name))).path}.")
-
-        choices = [
-            Choice(
-                [Span(one_line(one.branch))],
-                partial(window.meanwhile, partial(restore, one.id)),
-                f"{'holds work, ' * one.holds_work}{age(time.time() - one.time)} ago",
-            )
-            for one in saved
-        ]
+        choices = []
+        for one in saved:
+            note = f"{file_size(one.size)}, {age(time.time() - one.time)} ago"
+            if one.holds_work:
+                note = f"holds work, {note}"
+            deed = partial(window.meanwhile, partial(then, one))
+            choices.append(Choice([Span(one_line(one.branch))], deed, note))
         if window.dialog is self:
-            window.open(Picker(window, "Restore", choices))
+            window.open(Picker(window, title, choices))
+
+    async def _restore(self, saved: SavedWorktree) -> None:
+        restored = await self.window.call(ops.WorktreeRestore(branch=saved.id))
+        self.window.notify(f"Restored {restored.path}.")
+
+    async def _purge(self, saved: SavedWorktree) -> None:
+        window = self.window
+
+        async def purge() -> None:
+            await window.call(WorktreePurge(branch=saved.id))
+            window.notify(f"Deleted what was kept of {saved.branch}.")
+
+        text = "This cannot be undone."
+        if not saved.expires:
+            text = f"It may hold files or commits that exist nowhere else. {text}"
+        title = f"Delete {saved.branch} for good?"
+        window.open(Confirm(window, title, text, partial(window.meanwhile, purge)))

@@ -1,17 +1,25 @@
 """Removing worktrees: only ours, only with no pane in them, and never with the loss of work."""
 
 import asyncio
+import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from flockdeck.client.errors import Failure
 from flockdeck.config.project import load_project
-from flockdeck.git import salvage
-from flockdeck.git.command import some
+from flockdeck.git import restoring, salvage
+from flockdeck.git.command import readable, some
+from flockdeck.git.contents import Contents, contents
 from flockdeck.git.losses import losses
 from flockdeck.git.repository import Checkout, Repository
+from flockdeck.git.saved import Saved
 from flockdeck.protocol import worktrees as ops
 from flockdeck.protocol.events import Event
+from flockdeck.protocol.operation import Result
 from flockdeck.protocol.registry import Caller, handler
+from flockdeck.protocol.removed import WorktreePurge
 from flockdeck.protocol.worktrees import SavedWorktree, Verdict
 from flockdeck.work.checks import Checks
 from flockdeck.work.landing import Landings
@@ -19,7 +27,17 @@ from flockdeck.work.places import Places, home_of
 from flockdeck.work.worktrees import Worktrees
 
 
+class Inspection(NamedTuple):
+    """What a worktree was found to hold."""
+
+    began: float
+    losses: list[str]
+    contents: Contents
+
+
 class Tidying:
+    """The operations that remove worktrees, and that restore or purge what is kept of them."""
+
     def __init__(
         self, places: Places, worktrees: Worktrees, checks: Checks, landings: Landings
     ) -> None:
@@ -28,73 +46,69 @@ class Tidying:
 
     @handler
     async def remove(self, caller: Caller, request: ops.WorktreeRemove) -> Verdict:
+        project = self._places.project_of(caller)
         async with self._worktrees.changing:
-            place = await self._places.of_branch(self._places.project_of(caller), request.branch)
-            if not (checkout := place.checkout):
+            await self._settled(project)
+            place = await self._places.of_branch(project, request.branch)
+            repository, checkout = place.repository, place.checkout
+            if not checkout:
                 raise Failure(
                     "not_found", f"{place.name} has no worktree; see `flockdeck worktree list`"
                 )
-            if reason := self._in_use(place.repository, checkout):
+            if reason := self._in_use(repository, checkout):
                 raise Failure(
                     "busy" if checkout.made else "forbidden", f"{checkout.name} stays: {reason}"
                 )
-            lost = await self._losses(place.project, place.repository, checkout)
-            large = await self._large(place.repository, checkout)
+            found = await _in_thread(_inspect, project, repository, checkout)
+            lost = "; ".join(found.losses)
             if lost and not request.force:
-                message = f"{checkout.name} has {'; '.join(lost)}. --force saves all that first"
-                raise Failure("conflict", message, {"losses": lost})
-            await self._remove(
-                place.project, place.repository, checkout, bool(lost) or request.force
-            )
-        reason = f"saved: {'; '.join(lost)}" if lost else "no work is lost"
-        reason += large
+                message = f"{checkout.name} has {lost}. --force saves all that first"
+                raise Failure("conflict", message, {"losses": found.losses})
+            await self._remove(project, repository, checkout, found, forced=request.force)
+        reason = _with_fate(f"saved: {lost}" if lost else "no work is lost", found.contents)
         return Verdict(
             branch=checkout.name, path=checkout.root, action="remove", removed=True, reason=reason
         )
 
     @handler
     async def cleanup(self, caller: Caller, request: ops.WorktreeCleanup) -> list[Verdict]:
-        project, verdicts = self._places.project_of(caller), []
+        project = self._places.project_of(caller)
+        verdicts = []
         async with self._worktrees.changing:
-            repository = await self._places.repository(project)
+            if request.apply:
+                repository = await self._settled(project)
+            else:
+                repository = await self._places.repository(project)
             for checkout in repository.worktrees:
                 if checkout.is_main or checkout.root not in (request.only or [checkout.root]):
                     continue
-                verdict = Verdict(
-                    branch=checkout.name, path=checkout.root, action="keep", reason=""
-                )
                 try:
-                    await self._judge(project, repository, checkout, verdict, request.apply)
+                    verdicts.append(await self._judge(project, repository, checkout, request.apply))
                 except Failure as failure:
-                    verdict.action, verdict.reason = "keep", failure.message
-                verdicts.append(verdict)
-        reason = "its folder is gone; `git worktree prune` forgets it"
-        gone = [] if request.only else repository.gone
-        return verdicts + [
-            Verdict(branch=c.name, path=c.root, action="keep", reason=reason) for c in gone
-        ]
+                    verdicts.append(_stays(checkout, failure.message))
+        if not request.only:
+            reason = "its folder is gone; `git worktree prune` forgets it"
+            verdicts += [_stays(checkout, reason) for checkout in repository.gone]
+        return verdicts
 
     async def _judge(
-        self,
-        project: str,
-        repository: Repository,
-        checkout: Checkout,
-        verdict: Verdict,
-        apply: bool,
-    ) -> None:
+        self, project: str, repository: Repository, checkout: Checkout, apply: bool
+    ) -> Verdict:
         if reason := self._in_use(repository, checkout):
-            verdict.reason = reason
-        elif lost := await self._losses(project, repository, checkout):
-            verdict.reason = f"it has {'; '.join(lost)}"
-        else:
-            verdict.action, verdict.reason = (
-                "remove",
-                f"{repository.target_of(checkout.name)} has all its work",
-            )
-            verdict.reason += await self._large(repository, checkout)
-            if apply:
-                await self._remove(project, repository, checkout, False)
-                verdict.removed = True
+            return _stays(checkout, reason)
+        found = await _in_thread(_inspect, project, repository, checkout)
+        if found.losses:
+            return _stays(checkout, f"it has {'; '.join(found.losses)}")
+        reason = f"{repository.target_of(checkout.name)} has all its work"
+        if apply:
+            await self._remove(project, repository, checkout, found, forced=False)
+        return Verdict(
+            branch=checkout.name,
+            path=checkout.root,
+            action="remove",
+            removed=apply,
+            reason=_with_fate(reason, found.contents),
+        )
 
     def _in_use(self, repository: Repository, checkout: Checkout) -> str:
         """What no flag overrides."""
@@ -120,44 +134,56 @@ class Tidying:
         }
         return next((reason for reason, holds in reasons.items() if holds), "")
 
-    async def _large(self, repository: Repository, checkout: Checkout) -> str:
-        names = await asyncio.to_thread(salvage.left_out, repository.git.at(checkout.root))
-        return f"; ignored and over 10 MB, so not saved: {some(names)}" * bool(names)
-
-    async def _losses(self, project: str, repository: Repository, checkout: Checkout) -> list[str]:
-        # Trusted or not: here its patterns can only keep more.
-        include = load_project(home_of(project)).include
-        return await asyncio.to_thread(losses, repository, checkout, include)
-
     async def _remove(
-        self, project: str, repository: Repository, checkout: Checkout, whole: bool
+        self,
+        project: str,
+        repository: Repository,
+        checkout: Checkout,
+        found: Inspection,
+        *,
+        forced: bool,
     ) -> None:
-        include = load_project(home_of(project)).include
+        remove = partial(salvage.remove, since=found.began, forced=forced)
         try:
-            await asyncio.to_thread(salvage.remove, repository, checkout, include, whole)
-        except OSError as error:
-            raise Failure("storage", f"cannot remove {checkout.root}: {error}") from None
+            await _in_thread(remove, repository, checkout, found.contents)
+        except Failure as failure:
+            raise Failure(failure.code, f"{checkout.name} stays: {failure.message}") from None
         self._announce(project, checkout.name)
+
+    async def _settled(self, project: str) -> Repository:
+        """The repository, once any removal or restore that was interrupted is finished."""
+        repository = await self._places.repository(project)
+        if await _in_thread(salvage.settle, repository):
+            return await self._places.repository(project)
+        return repository
 
     @handler
     async def saved(self, caller: Caller, request: ops.WorktreeSaved) -> list[SavedWorktree]:
         repository = await self._places.repository(self._places.project_of(caller))
-        return list(map(_shown, await asyncio.to_thread(salvage.listed, repository)))
+        return list(map(_shown, await _in_thread(salvage.listed, repository)))
 
     @handler
     async def restore(self, caller: Caller, request: ops.WorktreeRestore) -> SavedWorktree:
         project = self._places.project_of(caller)
         async with self._worktrees.changing:
             repository = await self._places.repository(project)
-            found = await asyncio.to_thread(salvage.listed, repository)
-            found.sort(key=lambda saved: not saved.is_whole)  # one that holds work goes first
-            if not (saved := next((s for s in found if request.branch in (s.name, s.id)), None)):
-                message = (
-                    f"nothing is saved of {request.branch[:80]!r}; see `flockdeck worktree restore`"
-                )
-                raise Failure("not_found", message)
-            await asyncio.to_thread(salvage.restore, repository, saved)
+            found = await _in_thread(_named, repository, request.branch)
+            saved = next((one for one in found if one.is_whole), found[0])
+            saved.root = str(await _in_thread(restoring.restore, repository, saved))
+            await self._settled(project)
         self._announce(project, saved.name)
+        return _shown(saved)
+
+    @handler
+    async def purge(self, caller: Caller, request: WorktreePurge) -> SavedWorktree:
+        async with self._worktrees.changing:
+            repository = await self._settled(self._places.project_of(caller))
+            saved, *others = await _in_thread(_named, repository, request.branch)
+            if others:
+                ids = ", ".join(one.id for one in (saved, *others))
+                message = f"{saved.name} was removed more than once; name one by its id: {ids}"
+                raise Failure("ambiguous", message)
+            await _in_thread(salvage.delete, repository, saved)
         return _shown(saved)
 
     def _announce(self, project: str, branch: str) -> None:
@@ -166,7 +192,48 @@ class Tidying:
         )
 
 
-def _shown(saved: salvage.Saved) -> SavedWorktree:
+async def _in_thread(work: Callable[..., Result], *arguments: object) -> Result:
+    try:
+        return await asyncio.to_thread(work, *arguments)
+    except OSError as error:
+        raise Failure("storage", readable(str(error))) from None
+
+
+def _inspect(project: str, repository: Repository, checkout: Checkout) -> Inspection:
+    began = time.time()
+    # Trusted or not: here its patterns can only keep more.
+    include = load_project(home_of(project)).include
+    lost = losses(repository, checkout, include)
+    return Inspection(began, lost, contents(repository.git.at(checkout.root)))
+
+
+def _named(repository: Repository, name: str) -> list[Saved]:
+    """By branch or id, the newest first; at least one."""
+    if found := [one for one in salvage.listed(repository) if name in (one.name, one.id)]:
+        return found
+    message = f"nothing is saved of {name[:80]!r}; see `flockdeck worktree restore`"
+    raise Failure("not_found", message)
+
+
+def _stays(checkout: Checkout, reason: str) -> Verdict:
+    return Verdict(branch=checkout.name, path=checkout.root, action="keep", reason=reason)
+
+
+def _with_fate(reason: str, found: Contents) -> str:
+    if found.only_here:
+        reason += f"; kept until you purge it: {some(found.only_here)}"
+    if found.rebuilt:
+        reason += f"; not kept, as a build makes it again: {some(found.rebuilt)}"
+    return reason
+
+
+def _shown(saved: Saved) -> SavedWorktree:
     return SavedWorktree(
-        id=saved.id, branch=saved.name, path=saved.root, time=saved.time, holds_work=saved.is_whole
+        id=saved.id,
+        branch=saved.name,
+        path=saved.root,
+        time=saved.time,
+        holds_work=saved.is_whole,
+        size=saved.size,
+        expires=saved.expires,
     )

@@ -1,9 +1,10 @@
 import os
+import re
 import subprocess
-import tarfile
 
 import pytest
 
+from tests.support.deck import Refused
 from tests.support.parts import until
 
 FILES = {".gitignore": ".env*\nbuild\nlocal.db\n", ".worktreeinclude": ".env*\n", "f": "1\n"}
@@ -13,9 +14,7 @@ def contents(deck, path):
     def held(file):
         return os.readlink(file) if file.is_symlink() else file.is_file() and file.read_bytes()
 
-    files = {
-        str(f): (f.lstat().st_mode, held(f)) for f in path.rglob("*") if "build" not in f.parts
-    }
+    files = {str(f): (f.lstat().st_mode, held(f)) for f in path.rglob("*")}
     asked = (["status", "-sb"], ["diff", "--cached"], ["log", "--format=%H"])
     return files, [deck.git(*words, cwd=path) for words in asked]
 
@@ -31,6 +30,7 @@ WORK = {
     "detached commit": "git switch -q --detach; echo 2 > f; git commit -qam two",
     "hidden edit": "git update-index --assume-unchanged f; echo 2 > f",
     "repository": "git init -q inner; git -C inner commit -q --allow-empty -m x",
+    "autostash": "echo 2 > f; git -c sequence.editor='echo break >' rebase -i --autostash main",
     "conflict": "echo 2 > f; git commit -qam two; git rebase main || true",
 }
 
@@ -58,6 +58,8 @@ def test_work_of_every_kind_is_refused_or_comes_back_byte_for_byte(deck):
         deck.call("worktree.restore", branch=kind.replace(" ", "-"))
         assert contents(deck, path) == before[kind], kind
     assert deck.json("worktree", "restore") == []
+    deck.git("rebase", "--abort", cwd=paths["autostash"])
+    assert (paths["autostash"] / "f").read_text() == "2\n"
 
 
 @pytest.mark.parametrize("how", ["merge", "squash", "rebase", "upstream"])
@@ -86,7 +88,7 @@ def test_a_branch_goes_however_it_was_merged_even_if_those_lines_have_changed_si
     assert deck.json("cleanup", "--apply")[0]["removed"]
     assert not path.exists() and deck.git("branch", "--list", "a") == ""
     deck.ok("worktree", "restore", "a")
-    assert contents(deck, path) == before and not (path / "build").exists()
+    assert contents(deck, path) == before
 
 
 def test_what_is_not_ours_or_is_in_use_stays_even_by_force(deck):
@@ -132,16 +134,44 @@ def test_a_change_of_white_space_after_a_squash_is_work(deck):
     assert deck.json("cleanup")[0]["action"] == "keep"
 
 
-def test_what_is_saved_is_saved_once_and_what_is_not_is_named(deck):
-    (deck.project / ".env").touch(0o400)
-    path = deck.repository(**FILES).worktree("a", note="work")
-    for name in ("build/large", "local.db/inner/.git/large"):
-        (path / name).parent.mkdir(parents=True)
-        (path / name).write_bytes(bytes(11 << 20))
-    assert deck.json("worktree", "remove", "a", "--force")["reason"].endswith("not saved: build")
-    with tarfile.open(next(deck.project.glob(".git/flockdeck-saved/*.gz"))) as archive:
-        assert archive.getnames().count("files/.env") == 1
-    deck.worktree("a")
-    deck.ok("cleanup", "--apply")
+def test_cleanup_names_what_it_keeps_and_deletes_and_a_database_comes_back(deck):
+    path = deck.repository(**{".gitignore": "data\nnode_modules\n"}).worktree("a")
+    rows = os.urandom(11 << 20)
+    for name, data in {"data/dev.db": rows, "data/note": b"small", "node_modules/x": b""}.items():
+        (path / name).parent.mkdir(exist_ok=True)
+        (path / name).write_bytes(data)
+    assert deck.json("cleanup", "--apply")[0]["reason"] == (
+        "main has all its work; kept until you purge it: data; "
+        "not kept, as a build makes it again: node_modules"
+    )
+    assert re.search(r"demo-a +11.5MB +purged", deck.ok("worktree", "restore"))
     deck.ok("worktree", "restore", "a")
-    assert (path / "note").exists() and (path / "local.db/inner/.git/large").exists()
+    assert (path / "data/dev.db").read_bytes() == rows
+    assert (path / "data/note").read_text() == "small"
+    assert not (path / "node_modules").exists()
+
+
+def test_only_the_user_purges_and_only_one_at_a_time(deck):
+    deck.repository(f="1")
+    deck.worktree("a", note="work")
+    deck.call("worktree.remove", branch="a", force=True)
+    deck.worktree("a")
+    deck.call("worktree.remove", branch="a")
+    newer, older = deck.call("worktree.saved")
+    assert newer["expires"] and not older["expires"]
+    with pytest.raises(Refused, match="forbidden"):
+        deck.fake().call("worktree.purge", branch=older["id"])
+    with pytest.raises(Refused, match=f"ambiguous.*{newer['id']}, {older['id']}"):
+        deck.call("worktree.purge", branch="a")
+    deck.ok("worktree", "purge", newer["id"])
+    window = deck.attach()
+    window.command("w")
+    window.see("Worktrees")
+    window.type("D")
+    window.see("holds work")
+    window.type("\r")
+    window.see("Delete a for good?")
+    window.type("y")
+    window.see("Deleted what was kept of a.")
+    assert list(deck.project.glob(".git/flockdeck-saved/*")) == []
+    assert deck.git("for-each-ref", "refs/flockdeck/saved") == ""

@@ -1,0 +1,59 @@
+"""Keeping a removed worktree's commits and staged files from git's garbage collection."""
+
+import contextlib
+import os
+
+from flockdeck.git.branch import git_folder
+from flockdeck.git.command import Git, nul_ended
+
+_HEADS = ("HEAD", "ORIG_HEAD", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "MERGE_AUTOSTASH")
+#: Files in git's folder for a worktree that name a commit which no ref may have.
+_REBASE_FILES = [
+    f"{folder}/{name}"
+    for folder in ("rebase-merge", "rebase-apply")
+    for name in ("autostash", "orig-head", "onto")
+]
+_OWN_REFS = ("refs/worktree", "refs/bisect", "refs/rewritten")
+_AUTHOR = {
+    f"GIT_{who}_{what}": "flockdeck"
+    for who in ("AUTHOR", "COMMITTER")
+    for what in ("NAME", "EMAIL")
+}
+
+
+def holding_commit(git: Git, branch: str | None, *, with_index: bool) -> str:
+    """One commit that reaches all that the worktree and its branch have been on."""
+    parents = [word for commit in _commits(git, branch) for word in ("-p", commit)]
+    tree = _tree_of_blobs(git, _staged_blobs(git) if with_index else set())
+    return git.given(**_AUTHOR).run("commit-tree", *parents, "-m", "A removed worktree", tree)
+
+
+def holds_commits_alone(git: Git, holder: str, *, going: str | None = None) -> bool:
+    """Whether it reaches a commit that no branch or tag does, but for the branch that is going."""
+    excluded = [f"--exclude={going}"] if going else []
+    others = ("--not", *excluded, "--branches", "--tags", "--remotes")
+    return bool(git.run("rev-list", "--max-count=1", f"{holder}^@", *others))
+
+
+def _commits(git: Git, branch: str | None) -> list[str]:
+    names = list(_HEADS)
+    for ref in ("HEAD", f"refs/heads/{branch}") if branch else ("HEAD",):
+        names += git.ask("rev-list", "--walk-reflogs", ref, "--").split()
+    names += git.run("for-each-ref", "--format=%(objectname)", *_OWN_REFS).split()
+    for file in _REBASE_FILES:
+        with contextlib.suppress(FileNotFoundError):
+            names += os.fsdecode((git_folder(git.folder) / file).read_bytes()).split()
+    asked = "".join(f"{name}^{{commit}}\n" for name in dict.fromkeys(names))
+    answers = git.run("cat-file", "--batch-check=%(objectname)", input=asked).split("\n")
+    return list(dict.fromkeys(answer for answer in answers if " " not in answer))
+
+
+def _staged_blobs(git: Git) -> set[str]:
+    entries = (entry.partition("\t")[0].split() for entry in git.fields("ls-files", "-z", "-s"))
+    return {blob for mode, blob, _ in entries if mode != "160000"}
+
+
+def _tree_of_blobs(git: Git, blobs: set[str]) -> str:
+    """A tree cannot hold both sides of a conflict under their path, so each is named by its id."""
+    rows = nul_ended(f"100644 blob {blob}\t{blob}" for blob in blobs)
+    return git.run("mktree", "-z", "--missing", input=rows)
