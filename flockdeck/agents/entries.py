@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
@@ -87,13 +88,15 @@ def _fault(name: str, agent: Agent, adapters: set[str | None]) -> str:
     return ""
 
 
-def locate(agent: Agent, search_path: str | None = None) -> str | None:
+def locate(
+    agent: Agent, search_path: str | None = None, environment: Mapping[str, str] = os.environ
+) -> str | None:
     """Its program, or its API's address, if it can be started."""
     if agent.wire and not has_chat():
         return None
     if agent.wire and not agent.acp:
         with contextlib.suppress(Failure):  # its pane will say what is wrong
-            if keys.is_needed(agent) and not keys.find(agent):
+            if keys.is_needed(agent) and not keys.find(agent, environment):
                 return None
         return agent.base_url or None
     program = os.path.expanduser(str((agent.acp or agent.command)[0]))

@@ -1,6 +1,7 @@
 """API keys: where each is looked for, and the file that holds those that we keep."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -51,8 +52,8 @@ def _host(agent: Agent) -> str | None:
     return address.netloc.lower() if address.scheme == "https" else None
 
 
-def find(agent: Agent) -> Key | None:
-    env, host = os.environ | agent.env, _host(agent)
+def find(agent: Agent, environment: Mapping[str, str] = os.environ) -> Key | None:
+    env, host = {**environment, **agent.env}, _host(agent)
     places = [(env.get(name), name) for name in agent.key_env if HOSTS.get(name, host) == host]
     places += [(stored().get(agent.id), _path().name), (env.get(ANY_AGENT), ANY_AGENT)]
     found = ((secret.strip(), source) for secret, source in places if secret and secret.strip())

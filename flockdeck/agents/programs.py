@@ -48,18 +48,21 @@ class Programs:
     def roles(self) -> roles.Roles:
         return self._roles.value
 
-    def is_installed(self, agent: Agent) -> bool:
-        return bool(entries.locate(agent, self.environment.search_path))
+    def is_installed(self, agent: Agent, project: str | None) -> bool:
+        env = self.environment.of_project(project)
+        return bool(entries.locate(agent, env["PATH"], env))
 
-    def default_agent(self) -> str:
+    def default_agent(self, project: str | None) -> str:
         """`-agent`'s, the config's, or the first that is installed."""
-        installed = (name for name, agent in self.catalog.items() if self.is_installed(agent))
+        installed = (
+            name for name, agent in self.catalog.items() if self.is_installed(agent, project)
+        )
         chosen = self._lifetime.agent or self._config.settings.defaults.agent
         return chosen or next(installed, next(iter(self.catalog)))
 
-    def usable(self, name: str) -> Agent:
+    def usable(self, name: str, project: str | None) -> Agent:
         agent = entries.lookup(self.catalog, name)
-        if not self.is_installed(agent):
+        if not self.is_installed(agent, project):
             lack = "set up" if agent.wire and not agent.acp else "installed"
             message = f"{agent.name} is not {lack}; to get it, {entries.how_to_get(agent)}"
             raise Failure("not_installed", message)
@@ -84,7 +87,7 @@ class Programs:
         extends_trust = bool(self.projects[record.project].extends_trust)
         return Setting(
             record,
-            env=self.environment.shared | agent.env | record.env,
+            env=self.environment.of_project(record.project) | agent.env | record.env,
             words=command.fill([*agent.command, *agent.args], {}),
             folder=Path(self._paths.state, "agents", agent.adapter or ""),
             hook=shlex.join([self._paths.hook, agent.adapter or ""]),
@@ -99,7 +102,7 @@ class Programs:
             if prompt or record.model or record.thinking or record.max_turns or record.max_time:
                 message = "a prompt, a model, a thinking level or a cap needs an agent; add --agent"
                 raise Failure("usage", message)
-            shell = self._config.settings.shell or [self.environment.shell]
+            shell = self._config.settings.shell or [self.environment.shell(record.project)]
             return Launch(record.command or shell, {})
         agent = self.check(record, prompt)
         record.task = record.task[:MAX_TASK]
@@ -138,7 +141,7 @@ class Programs:
             raise Failure("usage", f"{what} stores no conversation that flockdeck can record")
 
     def check(self, record: PaneRecord, prompt: str) -> Agent:
-        agent = self.usable(record.agent or "")
+        agent = self.usable(record.agent or "", record.project)
         if record.recording:
             self.check_recordable(record)
         if record.model:
@@ -161,7 +164,7 @@ class Programs:
 
     async def run(self, record: PaneRecord, arguments: list[str]) -> str:
         """The pane's agent's program, aside. Returns what went wrong, or nothing."""
-        program = str(self.usable(record.agent or "").command[0])
+        program = str(self.usable(record.agent or "", record.project).command[0])
         return await processes.run([program, *arguments], self.setting(record).env, record.cwd)
 
     # Judging

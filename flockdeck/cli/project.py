@@ -30,7 +30,10 @@ def add(
     request_id: RequestId = None,
     as_json: Json = False,
 ) -> None:
-    """Open a folder as a project, without moving any window."""
+    """Open a folder as a project, with this shell's environment. No window moves.
+
+    If it is open already, what starts there from now on gets this shell's environment.
+    """
     project = call(ops.ProjectAdd(path=folder, shell=shell), request_id)
     show(as_json, project, [one_line(project.project)])
 

@@ -4,7 +4,7 @@ import contextlib
 import os
 import selectors
 import shlex
-import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -17,7 +17,9 @@ from typer import Argument, Exit, Option
 
 from flockdeck.cli.calls import BranchName, Json, call, show, table
 from flockdeck.cli.syntax import Commands, Context
+from flockdeck.client import orders
 from flockdeck.client.errors import Failure, warn
+from flockdeck.client.orders import Ending, Order
 from flockdeck.client.paths import Paths, open_private
 from flockdeck.client.text import one_line, printable
 from flockdeck.protocol import checks as ops
@@ -99,24 +101,31 @@ def _run_here(
         log = open(path, "wb", opener=open_private)  # noqa: SIM115
     except OSError as error:
         raise Failure("storage", f"cannot write the log {path}: {error.strerror}") from None
+    order = Order(command, os.getcwd(), here.env | dict(os.environ), group=os.getpgrp())
     with log:
-        try:
-            pipe, env = subprocess.PIPE, here.env | dict(os.environ)
-            process = subprocess.Popen(command, stdout=pipe, stderr=pipe, env=env)
-        except OSError as error:
-            request.fault = f"cannot run {shlex.quote(command[0])}: {error.strerror}"
-            return call(request)
-        with process:
-            _copy(process, output, log)
-    status = process.returncode
-    request.exit_code = 128 - status if status < 0 else status
-    if -status in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL, signal.SIGHUP):
-        request.fault = "it was interrupted"
+        request.exit_code, request.fault = _supervised(order, output, log)
     return call(request)
 
 
+def _supervised(order: Order, output: IO[bytes], log: IO[bytes]) -> Ending:
+    """The supervisor is in a group of its own, so it outlives whatever kills this command."""
+    ours, theirs = socket.socketpair()
+    with theirs:
+        supervisor = subprocess.Popen(
+            orders.command_for(theirs),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            pass_fds=[theirs.fileno()],
+            process_group=0,
+        )
+    with supervisor, ours:
+        ours.sendall(order.encode())
+        _copy(supervisor, output, log)
+        return orders.ending_in(ours.recv(1 << 16))
+
+
 def _copy(process: subprocess.Popen[bytes], output: IO[bytes], log: IO[bytes]) -> None:
-    """Until it ends, though what it leaves running may hold its pipes open."""
+    """Until it ends, though a process that it could not end may hold its pipes open."""
     assert process.stdout and process.stderr
     with selectors.DefaultSelector() as pipes:
         pipes.register(process.stdout, selectors.EVENT_READ, output)

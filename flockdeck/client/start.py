@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 
-from flockdeck.client import instance, relay
+from flockdeck.client import instance, relay, variables
 from flockdeck.client.connection import Connection, working_folder
 from flockdeck.client.errors import Failure, warn
 from flockdeck.client.paths import Paths
@@ -60,7 +60,7 @@ def start(options: Options) -> int:
         "size": relay.terminal_size() if wants_window else None,
     }
     with connection:
-        opened = connection.call("deck.open", request)
+        opened = connection.call("deck.open", request, environment=variables.pack(os.environ))
     for note in opened["notes"]:
         warn(note)
     if options.solo:

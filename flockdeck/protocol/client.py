@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from flockdeck.client import variables
 from flockdeck.client.connection import Connection
 from flockdeck.client.errors import Failure
 from flockdeck.client.paths import Paths
@@ -15,6 +16,12 @@ if TYPE_CHECKING:
     from flockdeck.protocol.deck import Tool
 
 MAX_TRIES = 5
+#: These open a project, or run programs in a folder that may not be open as one.
+_NEED_ENVIRONMENT = {
+    *("deck.open", "project.add", "pane.new", "tab.new", "team.spawn", "run.start", "schedule.add"),
+    *("worktree.new", "worktree.restore", "check.run", "check.list", "verify.begin", "land.add"),
+    *("changes.commit", "changes.push", "changes.propose"),
+}
 
 
 class Client:
@@ -42,6 +49,8 @@ class Client:
             try:
                 with Connection(self.paths) as connection:
                     envelope = {"project": self.project, "request_id": request_id}
+                    if kind.op in _NEED_ENVIRONMENT:
+                        envelope["environment"] = variables.pack(os.environ)
                     return connection.call(kind.op, params, **envelope)
             except Failure as failure:
                 if failure.code != "disconnected" or not (tries := tries - 1):

@@ -49,6 +49,8 @@ class Request(Model):
     token: str | None = None
     project: str | None = None
     cwd: str | None = None
+    #: The caller's, packed, with a request that opens a project or starts work in a folder.
+    environment: str | None = Field(default=None, repr=False)
     #: From a companion: the process whose rights the request has.
     made_for: int | None = Field(default=None, ge=1, lt=1 << 31)
     request_id: str | None = Field(default=None, max_length=200)

@@ -1,8 +1,8 @@
 """Which handler serves each operation, and the one gate that every caller passes."""
 
 import inspect
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, TypeVar, get_type_hints
 
 from pydantic import ValidationError
@@ -29,6 +29,8 @@ class Caller:
     approves: bool = False
     #: The key under which the result of this request is kept.
     receipt: str | None = None
+    #: The variables of the user's shell, if it sent them.
+    shell: Mapping[str, str] | None = field(default=None, repr=False, compare=False)
 
 
 def handler(method: H) -> H:

@@ -107,7 +107,7 @@ class Catalog:
             stdin=PIPE,
             stdout=PIPE,
             stderr=DEVNULL,
-            env=self._places.workspace.launcher.environment.shared,
+            env=self._places.workspace.launcher.environment.for_companions,
             start_new_session=True,
         )
         try:

@@ -54,7 +54,7 @@ class Starter:
         self._opener, self._cards, self.workspace = opener, cards, book.workspace
 
     def scrubber(self) -> Scrubber:
-        return Scrubber(self.workspace.launcher.environment.shared)
+        return Scrubber(self.workspace.launcher.environment.neutral)
 
     def where(self, caller: Caller) -> tuple[str, str]:
         """The project, and the folder to begin in: the caller's checkout of it."""

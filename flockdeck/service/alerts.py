@@ -131,8 +131,10 @@ class Alerts:
         values["reason"] = reason
         env = {f"FLOCKDECK_ALERT_{key.upper()}": value for key, value in values.items()}
         async with self._commands:
-            shared = self.workspace.launcher.environment.shared
-            complaint = await processes.run(fill(command, values), shared | env, project)
+            environment = self.workspace.launcher.environment
+            await environment.ready()
+            env = environment.of_project(project) | env
+            complaint = await processes.run(fill(command, values), env, project)
         if complaint:
             bus.notice("notify.command failed", complaint)
         return complaint and f"notify.command failed: {complaint}"

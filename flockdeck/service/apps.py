@@ -4,8 +4,6 @@ import asyncio
 import contextlib
 import os
 import shutil
-from collections.abc import Mapping
-from fnmatch import fnmatchcase
 from functools import partial
 
 from flockdeck.client.errors import Failure
@@ -14,11 +12,12 @@ from flockdeck.config.live import Config
 from flockdeck.protocol import apps as ops
 from flockdeck.protocol.apps import AppInfo
 from flockdeck.protocol.registry import Caller, handler
+from flockdeck.workspace import login
 from flockdeck.workspace.companions import Companion
 from flockdeck.workspace.jobs import Jobs
 from flockdeck.workspace.workspace import Workspace
 
-#: All that they inherit.
+#: All that they get of the neutral environment.
 _PASSED_ON = (
     "HOME",
     "USER",
@@ -71,10 +70,7 @@ class Apps:
             return
         if not (app := self._config.settings.helpers.get(name)):
             raise Failure("not_found", f"{name} is no longer in the config")
-        shared: Mapping[str, str] = self._workspace.launcher.environment.shared
-        env = {
-            k: v for k, v in shared.items() if any(fnmatchcase(k, one) for one in _PASSED_ON)
-        } | app.env
+        env = login.only(self._workspace.launcher.environment.for_companions, _PASSED_ON) | app.env
         folder, (program, *arguments) = os.path.expanduser(app.cwd), app.command
         wanted = os.path.join(folder, os.path.expanduser(program)) if "/" in program else program
         if not os.path.isdir(folder):
@@ -121,6 +117,7 @@ class Apps:
 
     @handler
     async def start(self, caller: Caller, request: ops.AppStart) -> AppInfo:
+        await self._workspace.launcher.environment.ready()
         self._start(name := self._name(request.name))
         await asyncio.sleep(FIRST_SECONDS)
         self._note()

@@ -14,6 +14,7 @@ from flockdeck.protocol.registry import Caller, handler
 from flockdeck.protocol.remote import Alert, Part, Topic
 from flockdeck.service.alerts import Alerts
 from flockdeck.store.documents import Documents
+from flockdeck.workspace import login
 from flockdeck.workspace.companions import Companion
 from flockdeck.workspace.jobs import Jobs
 
@@ -74,7 +75,9 @@ class Bridge:
             self._parts = {}
         self._given = given if given.is_wanted else None
         if self._given:
-            self.companion.start({"FLOCKDECK_BRIDGE": given.model_dump_json()})
+            # The bot is the deck's own, so its token may come from the shell that started the deck.
+            env = login.only(os.environ, ["TELEGRAM_BOT_TOKEN"])
+            self.companion.start(env | {"FLOCKDECK_BRIDGE": given.model_dump_json()})
         else:
             self.companion.stop()
 

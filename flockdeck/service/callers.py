@@ -9,6 +9,7 @@ from flockdeck.agents.roles import MANAGER
 from flockdeck.client.errors import Failure
 from flockdeck.protocol.operation import Request
 from flockdeck.protocol.registry import Caller
+from flockdeck.service import shells
 from flockdeck.workspace import processes
 from flockdeck.workspace.jobs import Jobs
 from flockdeck.workspace.pane import Pane
@@ -37,7 +38,8 @@ class Callers:
         # Where it runs counts for more than the token, which it could have from anywhere.
         pane = self._by_lineage(lineage) or by_token
         if pane is None:
-            return Caller(project=named, confined=bool(named), cwd=request.cwd)
+            caller = Caller(project=named, confined=bool(named), cwd=request.cwd)
+            return shells.receive(self._workspace, caller, request)
         own = pane.record.project
         is_user = self._is_user(pane, lineage)
         if not is_user and named and named != own:
@@ -45,11 +47,12 @@ class Callers:
                 "forbidden", "an agent works only in its own project; leave out --project"
             )
         role = self._programs.roles.get(pane.record.role or "")
-        return Caller(
+        caller = Caller(
             *(is_user, pane.id, named or own, bool(named) or not is_user, request.cwd),
             manages=pane.record.role == MANAGER,
             approves=bool(role and role.approve),
         )
+        return shells.receive(self._workspace, caller, request)
 
     def _identify_for(self, pid: int, request: Request) -> Caller:
         """A companion has passed on a request from that process."""

@@ -15,6 +15,7 @@ from flockdeck.protocol.deck import DeckInfo, Opened
 from flockdeck.protocol.events import Event
 from flockdeck.protocol.operation import Operation
 from flockdeck.protocol.registry import Caller, handler
+from flockdeck.service import shells
 from flockdeck.service.server import Takeover
 from flockdeck.workspace import keeper, restore
 
@@ -98,8 +99,9 @@ class DeckHandlers:
         )
         notes = [] if request.size else self.deck.problems  # a window shows them itself
         async with workspace.changing:
+            await self._choose_environment(caller, path)
             if request.agent:
-                self._use_agent(plain(request.agent))
+                self._use_agent(plain(request.agent), path)
             if request.size and not self.deck.windows:
                 lifetime.window = request.size
             if request.new and path in workspace.projects:
@@ -116,9 +118,17 @@ class DeckHandlers:
             workspace.bus.announce(Event(type="focus.asked", project=path, by=caller.pane))
         return Opened(project=path, inside=bool(caller.pane), notes=notes)
 
-    def _use_agent(self, name: str) -> None:
+    async def _choose_environment(self, caller: Caller, path: str) -> None:
+        workspace, environment = self.workspace, self.deck.environment
+        revived = () if workspace.lifetime.begun else await workspace.saved.load()
+        # A login shell can take seconds, so it is waited for only if some project needs it.
+        if caller.pane or not caller.shell or set(revived) - {path}:
+            await environment.ready()
+        environment.open(path, shells.shell_for(workspace, caller, path))
+
+    def _use_agent(self, name: str, project: str) -> None:
         try:
-            self.deck.programs.usable(name)
+            self.deck.programs.usable(name, project)
         except Failure:
             if not self.workspace.lifetime.begun:  # it was started only for this
                 self.deck.stop(keeper.QUIT)

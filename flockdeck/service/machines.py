@@ -128,7 +128,7 @@ class Machines:
         link = await asyncio.to_thread(Link, self._config.settings, name)
         command = link.command("answer", f"--text={text}", "--", question, str(option.number))
         if complaint := await processes.run(
-            command, self._workspace.launcher.environment.shared, None
+            command, self._workspace.launcher.environment.for_companions, None
         ):
             raise Failure(
                 "stale" if "answered or replaced" in complaint else "undelivered",

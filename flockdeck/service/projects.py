@@ -8,6 +8,7 @@ from flockdeck.protocol.events import Event
 from flockdeck.protocol.layout import ProjectInfo, TabInfo
 from flockdeck.protocol.panes import PaneNew
 from flockdeck.protocol.registry import Caller, handler
+from flockdeck.service import shells
 from flockdeck.team.opener import Opener
 from flockdeck.workspace import reach, restore
 from flockdeck.workspace.layout_handlers import LayoutHandlers
@@ -26,7 +27,11 @@ class ProjectHandlers:
     @handler
     async def add(self, caller: Caller, request: ops.ProjectAdd) -> ProjectInfo:
         path = os.path.realpath(os.path.join(caller.cwd or "/", os.path.expanduser(request.path)))
+        environment = self.workspace.launcher.environment
+        await environment.ready()
         async with self.workspace.changing:
+            environment.open(path, shells.shell_for(self.workspace, caller, path), replace=True)
+            await self.workspace.save_all()
             project = await restore.open_project(self.workspace, path)
             if not project.tabs:
                 await self.opener.open_first(project, request.shell)
@@ -46,6 +51,8 @@ class ProjectHandlers:
                 reach.check_may_close(workspace, caller, pane, request.force)
             await workspace.close_panes(panes)
             del workspace.projects[project.path]
+            workspace.launcher.environment.forget(project.path)
+            workspace.save_soon()
             workspace.bus.announce(Event(type="project.closed", project=project.path))
             await workspace.saved.forget(project.path)
         return info

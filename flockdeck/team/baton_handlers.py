@@ -30,7 +30,8 @@ class Batons:
 
     def _source(self, caller: Caller, record: PaneRecord) -> baton.Source:
         agent = self._programs.catalog.get(record.agent or "")
-        env = self._programs.setting(record).env if agent else self._programs.environment.shared
+        env = self._programs.environment.of_project(record.project)
+        env = self._programs.setting(record).env if agent else env
         return baton.Source(record, agent.vendor if agent else "", None, env, not caller.is_user)
 
     async def make(self, caller: Caller, pane: Pane) -> str:
@@ -77,7 +78,7 @@ class Batons:
         return await asyncio.to_thread(baton.save, self._source(caller, record), text, facts)
 
     async def check_company(self, caller: Caller, name: str, agent: str, elsewhere: bool) -> None:
-        facts, target = batons.load(name)[0], self._programs.usable(agent)
+        facts, target = batons.load(name)[0], self._programs.usable(agent, caller.project)
         if facts.get("users_own") or (target.vendor and facts.get("vendor") == target.vendor):
             return
         origin, to = facts.get("vendor") or "an unknown company", target.vendor

@@ -83,8 +83,9 @@ class Opener:
         programs = self.programs
         record.role = role and roles.known(programs.roles, role)
         usual = programs.roles.get(record.role or "", Role())
-        record.agent = plain(agent or usual.agent or programs.default_agent())
-        usual = usual if record.agent == (usual.agent or programs.default_agent()) else Role()
+        usual_agent = usual.agent or programs.default_agent(record.project)
+        record.agent = plain(agent or usual_agent)
+        usual = usual if record.agent == usual_agent else Role()
         record.model, record.thinking = (
             model or usual.model,
             plain(thinking or "") or usual.thinking,
@@ -133,10 +134,10 @@ class Opener:
 
     async def open_first(self, project: Project, shell: bool) -> None:
         """The default agent; or a shell, which says how to get one if that is the reason."""
-        agent, greeting = None if shell else self.programs.default_agent(), ""
+        agent, greeting = None if shell else self.programs.default_agent(project.path), ""
         if agent:
             try:
-                self.programs.usable(agent)
+                self.programs.usable(agent, project.path)
             except Failure as failure:
                 agent = None
                 lines: tuple[str, ...] = (

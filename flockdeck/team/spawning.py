@@ -98,7 +98,7 @@ class Spawner:
 
     async def _prompt(self, record: PaneRecord, name: str | None, task: str) -> str:
         record.task = task
-        git = Git(record.cwd, self._programs.environment.shared)
+        git = Git(record.cwd, self._programs.environment.of_project(record.project))
         return await asyncio.to_thread(baton.as_prompt, name, task, git) if name else task
 
     async def _open(
@@ -143,7 +143,8 @@ class Spawner:
                 self.hand_over, Caller(), TeamHandOver(pane=pane.id, agent=name)
             )
             for name, agent in self._programs.catalog.items()
-            if name != pane.verdict.agent and self._programs.is_installed(agent)
+            if name != pane.verdict.agent
+            and self._programs.is_installed(agent, pane.record.project)
         }
 
     @handler

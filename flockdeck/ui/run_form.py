@@ -21,7 +21,8 @@ Show = Callable[["Window", str], Awaitable[None]]
 
 async def choose_workflow(window: "Window", show: Show) -> None:
     over, programs = window.dialog, window.deck.programs
-    agents = [name for name, agent in programs.catalog.items() if programs.is_installed(agent)]
+    project = window.view.state.project
+    agents = [name for name, one in programs.catalog.items() if programs.is_installed(one, project)]
     ours = [
         Input(name=name, required=False, description=words, schema={"enum": values})
         for name, words, values in (

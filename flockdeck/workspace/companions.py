@@ -74,8 +74,8 @@ class Companion:
                 if os.path.getsize(self.log) > MAX_LOG:
                     os.truncate(self.log, 0)
             began, caller = time.monotonic(), None if self._max_crashes else Caller()
-            ending = await self._jobs.run(
-                caller, self._command, self._folder, env, self.log, None, self._on_start
+            ending = await self._jobs.run_companion(
+                caller, self._command, self._folder, env, self.log, self._on_start
             )
             self.pid, now = None, time.monotonic()
             crashes = [*(then for then in crashes if then > now - CRASH_SECONDS), now]

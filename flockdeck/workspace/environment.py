@@ -1,22 +1,37 @@
-"""The environment that a pane's process starts with."""
+"""The variables that processes start with: each project has those of the shell that opened it.
 
+Where no such shell is known, it has the login shell's. The shell that happened to start the deck
+gives nothing to other projects. Environments hold secrets, so they are never written to disk: they
+are part of the `Lifetime`, which the keeper holds in memory from one deck to the next.
+"""
+
+import asyncio
 import contextlib
 import os
-import pwd
 import shlex
 import sys
-from collections.abc import Mapping
-from fnmatch import fnmatchcase
+from collections.abc import Collection, Mapping
+from functools import lru_cache
 from pathlib import Path
 
 from flockdeck import __version__
-from flockdeck.client import hook
+from flockdeck.client import hook, variables
 from flockdeck.client.connection import MAX_ADDRESS
 from flockdeck.client.instance import python_command
 from flockdeck.client.paths import Paths
 from flockdeck.client.start import VARIABLES
-from flockdeck.workspace.records import PaneRecord
+from flockdeck.git.branch import in_main_checkout, root_of
+from flockdeck.workspace import login
+from flockdeck.workspace.records import Lifetime, PaneRecord
 
+#: How many folders that are not open as projects have their environments remembered.
+MAX_VISITED = 20
+
+#: What our own programs keep of the deck's variables: how to find our code, and the network.
+_FOR_COMPANIONS = (
+    *("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONDONTWRITEBYTECODE"),
+    *("*_PROXY", "*_proxy", "SSL_CERT_*", "REQUESTS_CA_BUNDLE"),
+)
 _LEFT_OUT = (
     # The agent that started the deck. With these, Claude Code stops saving its transcript.
     "CLAUDECODE",
@@ -30,42 +45,118 @@ _LEFT_OUT = (
     *VARIABLES.values(),
     *(f"FLOCKDECK_{name}" for name in ("DETACHED", "WIRE", "BASE_URL", "KEY_ENV")),
     *(f"FLOCKDECK_{name}" for name in ("AGENT", "MODEL", "ROLE", "OPENCODE")),
+    *(f"FLOCKDECK_{name}" for name in ("HOME", "API", "TOKEN", "PROJECT", "LAUNCH", "RUN")),
+    *("FLOCKDECK_PANE*", "FLOCKDECK_PORT*"),
     "PERCH_*",
     "HERDR_*",
 )
 
 
 class Environment:
+    """Knows which variables belong to which project, and adds flockdeck's own."""
+
     def __init__(self, inherited: Mapping[str, str], paths: Paths) -> None:
         self._paths = paths
-        self.shared = {
-            name: value
-            for name, value in inherited.items()
-            if not any(fnmatchcase(name, pattern) for pattern in _LEFT_OUT)
-        }
-        self.search_path = f"{paths.bin}{os.pathsep}{inherited.get('PATH', os.defpath)}"
-        self.shared |= {
-            "PATH": self.search_path,
+        #: The deck's own, which no project's work may be given.
+        self.inherited = inherited
+        self._lifetime = Lifetime()
+        self._projects: Collection[str] = ()
+        self._reading_login: asyncio.Task[None] | None = None
+        if not os.path.exists(paths.ssh_agent):
+            self.use_ssh_agent(inherited.get("SSH_AUTH_SOCK"))
+        self._write_commands()
+
+    def follow(self, lifetime: Lifetime, projects: Collection[str]) -> None:
+        """Keep environments in that lifetime. `projects` is a live view of those that are open."""
+        self._lifetime = lifetime
+        self._projects = projects
+        if not lifetime.login:
+            self._reading_login = asyncio.create_task(self._read_login())
+
+    async def _read_login(self) -> None:
+        self._lifetime.login = variables.pack(await login.read(login.bare(self.inherited)))
+
+    async def ready(self) -> None:
+        """Wait until the neutral environment is the login shell's, and no longer a bare one."""
+        if self._reading_login:
+            await asyncio.shield(self._reading_login)
+
+    # Learning from shells
+
+    def open(self, project: str, shell: Mapping[str, str] | None, *, replace: bool = False) -> None:
+        """Call it before the project opens. One that is open keeps the shell that it has."""
+        if project not in self._projects:
+            self.forget(project)
+        if shell is not None and (replace or not self.has_shell(project)):
+            self._lifetime.shells[project] = variables.pack(shell)
+            if not os.path.exists(self._paths.ssh_agent):
+                self.use_ssh_agent(shell.get("SSH_AUTH_SOCK"))
+
+    def visit(self, folder: str, shell: Mapping[str, str]) -> None:
+        """A shell asks for work in a folder. If that is not open, the work gets its variables."""
+        if folder in self._projects:
+            return
+        visited = [path for path in self._lifetime.shells if path not in self._projects]
+        for path in (*visited[:-MAX_VISITED], *_of_same_repository(folder, visited)):
+            self.forget(path)
+        self.open(folder, shell)
+
+    def forget(self, project: str) -> None:
+        self._lifetime.shells.pop(project, None)
+
+    def has_shell(self, project: str) -> bool:
+        return project in self._lifetime.shells
+
+    # Giving out
+
+    @property
+    def neutral(self) -> dict[str, str]:
+        """For what belongs to no project, or to one whose shell is not known."""
+        packed = self._lifetime.login or variables.pack(login.bare(self.inherited))
+        return self._with_ours(packed)
+
+    @property
+    def for_companions(self) -> dict[str, str]:
+        """For our own programs, which serve every project."""
+        return self.neutral | login.only(self.inherited, _FOR_COMPANIONS)
+
+    def of_project(self, project: str | None) -> dict[str, str]:
+        packed = self._lifetime.shells.get(project or "")
+        return self._with_ours(packed) if packed else self.neutral
+
+    def in_folder(self, folder: str, project: str | None = None) -> dict[str, str]:
+        """The variables for work in this folder, which is a project's or in one of its worktrees.
+
+        Several projects can share a repository. If `project` is one of those, it is the one meant.
+        """
+        if project and _of_same_repository(folder, [project]):
+            return self.of_project(project)
+        if folder in self._projects:
+            return self.of_project(folder)
+        # Threads call this too, so each collection is copied in one step.
+        candidates = _of_same_repository(folder, list(self._projects))
+        candidates = candidates or _of_same_repository(folder, list(self._lifetime.shells))
+        return self.of_project(_nearest(folder, candidates))
+
+    def shell(self, project: str | None) -> str:
+        return login.shell_of(self.of_project(project))
+
+    def _with_ours(self, packed: str) -> dict[str, str]:
+        env = dict(_passed_on(packed))
+        folders = env.get("PATH", os.defpath).split(os.pathsep)
+        others = (folder for folder in folders if folder != self._paths.bin)
+        env |= {
+            "PATH": os.pathsep.join([self._paths.bin, *others]),
             "TERM": "xterm-256color",
             "COLORTERM": "truecolor",
             "TERM_PROGRAM": "flockdeck",
             "TERM_PROGRAM_VERSION": __version__,
         }
-        if len(os.fsencode(paths.ssh_agent)) <= MAX_ADDRESS:
-            self.shared["SSH_AUTH_SOCK"] = paths.ssh_agent
-        if not os.path.exists(paths.ssh_agent):
-            self.use_ssh_agent(inherited.get("SSH_AUTH_SOCK"))
-        self._write_commands()
-
-    @property
-    def shell(self) -> str:
-        with contextlib.suppress(KeyError):
-            return self.shared.get("SHELL") or pwd.getpwuid(os.getuid()).pw_shell or "/bin/sh"
-        return "/bin/sh"
-
-    def in_folder(self, folder: str) -> dict[str, str]:
-        """The variables for work in this folder."""
-        return self.shared
+        if self._paths.home:
+            env["FLOCKDECK_HOME"] = self._paths.home
+        if len(os.fsencode(self._paths.ssh_agent)) <= MAX_ADDRESS:
+            env["SSH_AUTH_SOCK"] = self._paths.ssh_agent
+        return env
 
     def of(self, record: PaneRecord, token: str) -> dict[str, str]:
         both = {
@@ -77,7 +168,7 @@ class Environment:
         }
         ours = {"AGENT": record.agent, "MODEL": record.model, "ROLE": record.role}
         return {
-            **self.shared,
+            **self.of_project(record.project),
             "PWD": record.cwd,
             "FLOCKDECK_LAUNCH": str(record.launch),
             "FLOCKDECK_HOOK": self._paths.hook,
@@ -105,3 +196,23 @@ class Environment:
                 new.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
                 new.chmod(0o700)
                 new.replace(path)
+
+
+@lru_cache(maxsize=256)
+def _passed_on(packed: str) -> Mapping[str, str]:
+    found = variables.unpack(packed)
+    return {name: value for name, value in found.items() if not login.matches(name, _LEFT_OUT)}
+
+
+def _of_same_repository(folder: str, projects: list[str]) -> list[str]:
+    """A project that only lies above the folder's repository, as a home folder does, is not."""
+    main = in_main_checkout(root_of(folder))
+    return [project for project in projects if in_main_checkout(root_of(project)) == main]
+
+
+def _nearest(folder: str, projects: list[str]) -> str | None:
+    """Of one repository's projects, the one that holds the folder; or else the only one."""
+    for place in (folder, in_main_checkout(folder)):
+        if around := [project for project in projects if Path(place).is_relative_to(project)]:
+            return max(around, key=len)
+    return projects[0] if len(projects) == 1 else None

@@ -53,11 +53,11 @@ class Launcher:
         if bad := [key for key in env if not key or "=" in key]:
             raise Failure("usage", f"{bad[0]!r} cannot be the name of a variable")
         wanted = os.path.join(record.cwd, os.path.expanduser(name)) if "/" in name else name
-        if not (
-            program := shutil.which(wanted, path=env.get("PATH", self.environment.search_path))
-        ):
+        search_path = (self.environment.of_project(record.project) | env)["PATH"]
+        if not (program := shutil.which(wanted, path=search_path)):
             message = (
-                f"there is no program {name!r} on the deck's PATH; install it or give its path"
+                f"there is no program {name!r} on this project's PATH; install it, give its path,"
+                " or run `flockdeck project add` in a shell that finds it"
             )
             raise Failure("not_installed", message)
         launch = self.dress(record, launch._replace(command=[program, *arguments], env=env))

@@ -15,12 +15,11 @@ from typing import NamedTuple
 import psutil
 
 from flockdeck.client.text import one_line
+from flockdeck.workspace.descendants import UNREADABLE, is_running
 from flockdeck.workspace.keeper import GRACE_SECONDS
 
 SAMPLE_SECONDS = 0.25
 RUN_SECONDS = 60.0
-#: On macOS, psutil lets the last two through for a process that is ending.
-_UNREADABLE = (psutil.Error, OSError, SystemError)
 _INTERPRETER = re.compile(r"node|bun|deno|[Pp]ython[\d.]*|(ba|da|z)?sh")
 # Daemons that happen to start in one pane, but serve others or hold work of their own.
 _SHARED = re.compile(
@@ -37,22 +36,27 @@ class Load(NamedTuple):
 def folder_of(pid: int) -> str | None:
     try:
         return os.fsencode(psutil.Process(pid).cwd()).decode(errors="replace") or None
-    except _UNREADABLE:
+    except UNREADABLE:
         return None
 
 
 def arguments(pid: int) -> list[str]:
     try:
         return psutil.Process(pid).cmdline()
-    except _UNREADABLE:
+    except UNREADABLE:
         return []
 
 
-def variable(pid: int, name: str) -> str | None:
+def variables(pid: int) -> dict[str, str]:
+    """Those that it started with."""
     try:
-        return psutil.Process(pid).environ().get(name)
-    except _UNREADABLE:
-        return None
+        return psutil.Process(pid).environ()
+    except UNREADABLE:
+        return {}
+
+
+def variable(pid: int, name: str) -> str | None:
+    return variables(pid).get(name)
 
 
 def program_names(pid: int) -> list[str]:
@@ -60,7 +64,7 @@ def program_names(pid: int) -> list[str]:
     try:
         process = psutil.Process(pid)
         name, words = process.name(), process.cmdline()
-    except _UNREADABLE:
+    except UNREADABLE:
         return []
     is_script = words and _INTERPRETER.fullmatch(Path(words[0]).name)
     script = [word for word in words[1:] if not word.startswith("-")][:1] if is_script else []
@@ -70,7 +74,7 @@ def program_names(pid: int) -> list[str]:
 def has_jobs(shell: int) -> bool:
     """Whether it has children in process groups of their own, as jobs are."""
     with contextlib.suppress(psutil.Error, OSError):
-        children = filter(_runs, psutil.Process(shell).children())
+        children = filter(is_running, psutil.Process(shell).children())
         return any(os.getpgid(child.pid) != shell for child in children)
     return False
 
@@ -101,7 +105,7 @@ def families(leaders: set[int], tokens: Collection[str] = ()) -> dict[int, list[
     found: dict[int, tuple[int, psutil.Process]] = {}
     marked: dict[int, psutil.Process] = {}
     for pid in psutil.pids():
-        with contextlib.suppress(*_UNREADABLE):
+        with contextlib.suppress(*UNREADABLE):
             process = psutil.Process(pid)
             children.setdefault(process.ppid(), []).append(process)
             if (session := session_of(pid)) and session in leaders:
@@ -109,7 +113,7 @@ def families(leaders: set[int], tokens: Collection[str] = ()) -> dict[int, list[
             elif tokens and process.environ().get("FLOCKDECK_TOKEN") in tokens:
                 marked[pid] = process
     for pid, process in marked.items():
-        with contextlib.suppress(*_UNREADABLE):
+        with contextlib.suppress(*UNREADABLE):
             if process.ppid() not in marked and not _SHARED.search(" ".join(process.cmdline())):
                 found[pid] = 0, process
     todo = list(found)
@@ -181,17 +185,10 @@ async def end(processes: list[psutil.Process]) -> None:
 async def gone(processes: list[psutil.Process], seconds: float) -> list[psutil.Process]:
     """Wait for them to end. Returns those that have not."""
     for _ in range(int(seconds / 0.02)):
-        if not (processes := list(filter(_runs, processes))):
+        if not (processes := list(filter(is_running, processes))):
             break
         await asyncio.sleep(0.02)
     return processes
-
-
-def _runs(process: psutil.Process) -> bool:
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except _UNREADABLE:
-        return False
 
 
 def send(processes: list[psutil.Process], number: int) -> None:

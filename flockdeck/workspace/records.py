@@ -152,7 +152,10 @@ class SavedProject(Model):
 
 
 class Lifetime(Model):
-    """What lasts from a start to `-quit`. The keeper holds it for each deck in turn."""
+    """What lasts from a start to `-quit`. The keeper holds it for each deck in turn.
+
+    It holds secrets, so it is never written to disk.
+    """
 
     id: str = Field(default_factory=lambda: secrets.token_hex(8))
     #: Whether saved projects have been opened, or passed over for `-new`.
@@ -170,3 +173,6 @@ class Lifetime(Model):
     used: float = 0.0
     #: The last that were good, as JSON, in case the files are bad when the deck restarts.
     settings: str = "{}"
+    #: Packed environments: the login shell's, and by folder those of the shells that opened them.
+    login: str = Field(default="", repr=False)
+    shells: dict[str, str] = Field(default={}, repr=False)

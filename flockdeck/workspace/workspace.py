@@ -50,6 +50,7 @@ class Workspace:
         self._unsaved: set[str] = set()
         #: Projects that the disk did not take, to try again with the next that is saved.
         self._refused: set[str] = set()
+        launcher.environment.follow(lifetime, self.projects)
         launcher.keeper.on_exit = self._on_exit
         bus.listeners.add(self._on_event)
 

@@ -22,12 +22,14 @@ if TYPE_CHECKING:
 @action("new-agent", "Agents", "New agent")
 def new_agent(window: "Window") -> None:
     programs, look = window.deck.programs, window.look
-    default, choices = programs.default_agent(), []
+    project = window.view.state.project
+    default, choices = programs.default_agent(project), []
     for name, agent in sorted(
-        programs.catalog.items(), key=lambda e: (e[0] != default, not programs.is_installed(e[1]))
+        programs.catalog.items(),
+        key=lambda e: (e[0] != default, not programs.is_installed(e[1], project)),
     ):
         start = partial(window.open_pane, PaneNew(agent=name))
-        if programs.is_installed(agent):
+        if programs.is_installed(agent, project):
             note = f"{name}, untested" if agent.install and not agent.tested else name
             choices.append(Choice([Span(agent.name)], start, note))
         else:

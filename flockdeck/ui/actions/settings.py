@@ -56,9 +56,19 @@ def show(window: "Window", at: int = 0) -> None:
     choices = [
         row("Theme", now.theme, partial(_pick_theme, window, partial(put, "theme"))),
         listed("Keymap", "keymap", _names(window, "keymaps"), now.keymap),
-        listed("Default agent", "defaults.agent", list(programs.catalog), programs.default_agent()),
+        listed(
+            "Default agent",
+            "defaults.agent",
+            list(programs.catalog),
+            programs.default_agent(window.view.state.project),
+        ),
         typed("Lines of history", "history", str(now.history), _number),
-        typed("Shell", "shell", shlex.join(now.shell or [window.deck.environment.shell]), _words),
+        typed(
+            "Shell",
+            "shell",
+            shlex.join(now.shell or [window.deck.environment.shell(window.view.state.project)]),
+            _words,
+        ),
         switch("Mouse", "mouse", now.mouse),
         switch("Team panel in new windows", "team_panel", now.team_panel),
         row("Edit config.toml", "", partial(window.open_pane, edit)),

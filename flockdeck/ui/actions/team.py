@@ -81,7 +81,7 @@ def hand_over(window: "Window") -> None:
             [Span(agent.name)], partial(hand_to, name), f"sends it to {agent.vendor or 'its model'}"
         )
         for name, agent in programs.catalog.items()
-        if programs.is_installed(agent)
+        if programs.is_installed(agent, pane.record.project)
     ]
     window.dialog = Picker(window, f"Hand the work of {pane.record.name} to", choices)
 
