@@ -23,7 +23,7 @@ class Work:
     def __init__(self, workspace: Workspace, documents: Documents, queue: Queue) -> None:
         self.places = places = Places(workspace)
         self.trust = trust = Trust(places, documents, queue)
-        self.jobs = Jobs(workspace.launcher.environment.shared)
+        self.jobs = Jobs(workspace.launcher.environment)
         self.worktrees = worktrees = Worktrees(places, trust)
         self.checks = checks = Checks(places, trust, self.jobs, Evidence(documents))
         attempts = Attempts(places, trust, self.jobs, checks, worktrees)
