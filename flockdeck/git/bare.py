@@ -8,7 +8,7 @@ import os
 import re
 from pathlib import Path
 
-from flockdeck.git.branch import branch_of, git_folder
+from flockdeck.git.branch import branch_of, git_folder, in_main_checkout, root_of
 from flockdeck.git.record import Record
 
 _BARE = re.compile(rb"^\s*bare\s*=\s*(true|yes|on|1)\s*$", re.MULTILINE | re.IGNORECASE)
@@ -50,3 +50,9 @@ def main_checkout(root: str) -> str | None:
         if is_named or is_on_default or not (record.folder / "flockdeck.json").exists():
             ranked.append((not is_named, not is_on_default, record.root))
     return min(ranked)[-1] if ranked else None
+
+
+def main_of(folder: str) -> str:
+    """The same for all checkouts of one repository."""
+    root = root_of(folder)
+    return root_for(root) or in_main_checkout(root)

@@ -8,11 +8,12 @@ import contextlib
 import hashlib
 import os
 import re
+import secrets
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 
 from flockdeck.client.errors import Failure
 from flockdeck.git.branch import branch_of, git_folder
@@ -53,8 +54,8 @@ def status(git: Git, *, untracked: bool = True) -> list[tuple[str, str]]:
     """
     _check_readable(git)
     flags = ("--no-renames", "--ignore-submodules=none", "-uall" if untracked else "-uno")
-    with TemporaryDirectory() as scratch:
-        lines = _with_lfs_in(git, scratch).run("status", "--porcelain", "-z", *flags)
+    with _sparing_lfs(git) as reader:
+        lines = reader.run("status", "--porcelain", "-z", *flags)
     entries = [(line[:2], line[3:]) for line in lines.split("\0")[:-1]]
     new = [path for state, path in entries if state == "??"]
     no_work = {*_copies(git.folder, new), *_links_for_ignored_folders(git, new)}
@@ -65,6 +66,7 @@ def _check_readable(git: Git) -> None:
     root = git.folder
     if not (record := Record.named_by(root)):
         return
+    # Git is asked only if the files leave a doubt.
     if record.is_half_made() and record.is_half_made(has_commit=bool(git.commit_of("HEAD"))):
         raise not_whole(root, branch_of(root, named=True))
     keys = record.folder / CRYPT_KEYS
@@ -98,6 +100,16 @@ def _links_for_ignored_folders(git: Git, paths: list[str]) -> list[str]:
     return [link.removeprefix("./") for link in ignored]
 
 
+@contextlib.contextmanager
+def _sparing_lfs(git: Git) -> Iterator[Git]:
+    """The folder is left to LFS to make, so that without LFS a full disk is no obstacle."""
+    folder = f"{gettempdir()}/flockdeck-{secrets.token_hex(8)}"
+    try:
+        yield _with_lfs_in(git, folder)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 def _with_lfs_in(git: Git, folder: str) -> Git:
     """LFS stores a copy of each file that git reads through it, even for a status."""
     number = int(git.env.get("GIT_CONFIG_COUNT") or 0)
@@ -116,12 +128,11 @@ def hidden_edits(git: Git) -> dict[str, str]:
     """Files that git has been told not to look at, and that differ: each with its blob's id."""
     listed, found = git.run("ls-files", "-z", "-v", "--stage"), {}
     hidden = re.findall(r"\0[a-zS] 100\d+ (\w+) \d\t([^\0]+)", f"\0{listed}")
-    with TemporaryDirectory() as scratch:
-        git = _with_lfs_in(git, scratch)
+    with _sparing_lfs(git) as reader:
         for blob, path in hidden:
             if not Path(git.folder, path).is_file():  # as outside a sparse checkout
                 continue
-            if (now := git.ask("hash-object", "--", path)) != blob:
+            if (now := reader.ask("hash-object", "--", path)) != blob:
                 found[path] = now
     return found
 

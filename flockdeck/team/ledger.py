@@ -92,6 +92,9 @@ class Ledger:
         return self.boards.get(name, {})
 
     async def load(self) -> None:
+        # The ledger is the first to read the database.
+        with contextlib.suppress(Failure):  # on a full disk, the next deck does it
+            await self.workspace.saved.repositories.apply_moves()
         found, damaged = Change(self), 0
         for kind, key, body in await self._documents.load("fact", "mail", "task"):
             try:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from flockdeck.client.errors import Failure
 from flockdeck.config.project import FILE
-from flockdeck.git import bare, snapshots
+from flockdeck.git import bare, moves, snapshots
+from flockdeck.git.bare import main_of as main_of
 from flockdeck.git.branch import in_main_checkout, root_of
 from flockdeck.git.command import Git
 from flockdeck.git.repository import Checkout, Repository, not_whole
@@ -82,12 +83,6 @@ def home_in(root: str, project: str) -> str:
     return str(root / home.relative_to(root_of(str(home))))
 
 
-def main_of(folder: str) -> str:
-    """The same for all checkouts of one repository."""
-    root = root_of(folder)
-    return bare.root_for(root) or in_main_checkout(root)
-
-
 class Places:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
@@ -96,7 +91,14 @@ class Places:
         return Git(folder, self.workspace.launcher.environment.in_folder(folder), gentle=gentle)
 
     async def repository(self, project: str) -> Repository:
-        return await asyncio.to_thread(Repository, self.git(project))
+        repository = await asyncio.to_thread(Repository, self.git(project))
+        if not repository.gone or project in self.workspace.projects:
+            return repository
+        # Its worktrees would be taken for deleted, and what is uncommitted there left out.
+        if await asyncio.to_thread(moves.strays, repository.common, [main_of(project)]):
+            message = f"{project} has been moved or copied, and its worktrees have not followed"
+            raise Failure("conflict", f"{message}; open it first, with `flockdeck project add .`")
+        return repository
 
     def project_of(self, caller: Caller) -> str:
         """The user is taken to mean the repository that they stand in, open or not."""

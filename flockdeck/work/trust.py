@@ -10,6 +10,9 @@ from pathlib import Path
 from flockdeck.client.errors import Failure
 from flockdeck.config.files import note_unknown
 from flockdeck.config.project import FILE, ProjectConfig, load_project
+from flockdeck.git import bare
+from flockdeck.git.branch import branch_of, git_folder
+from flockdeck.git.record import Record
 from flockdeck.protocol import checks as ops
 from flockdeck.protocol.events import Event
 from flockdeck.protocol.registry import Caller, handler
@@ -34,6 +37,7 @@ class Trust:
     def config(self, project: str) -> ProjectConfig:
         """Refused, not ignored: or an edit or a `git switch` would turn the checks off."""
         config = load_project(home := home_of(project))
+        _check_has_main_checkout(home)
         accepted = self._accepted.get(str(home), {})
         if (FILE in accepted or config != ProjectConfig()) and accepted.get(FILE) != _digest(
             config
@@ -112,6 +116,16 @@ class Trust:
         await self._documents.write({("trust", home): json.dumps(files) if files else None})
         self._accepted[home] = files
         self._places.workspace.bus.announce(Event(type="project.trusted", project=project))
+
+
+def _check_has_main_checkout(home: Path) -> None:
+    """A bare repository without one has nowhere to read its config from, and so no checks."""
+    if not bare.is_root(str(home)) or (home / FILE).exists():
+        return
+    if any(Path(record.root, FILE).exists() for record in Record.all_in(git_folder(str(home)))):
+        branch = branch_of(str(home))
+        message = f"{FILE} is read from the checkout of {branch}, and {home} has none"
+        raise Failure("untrusted", f"{message}; make it with `git worktree add {branch}`")
 
 
 def _digest(config: ProjectConfig) -> str:

@@ -19,6 +19,7 @@ from flockdeck.protocol.registry import Caller, handler
 from flockdeck.protocol.worktrees import NewWorktree, WorktreeNew
 from flockdeck.work.places import Places, home_in, main_of
 from flockdeck.work.trust import Trust
+from flockdeck.workspace import moving
 from flockdeck.workspace.launcher import SETUP, Launch
 from flockdeck.workspace.records import PaneRecord
 
@@ -47,17 +48,22 @@ class Worktrees:
         self.changing = asyncio.Lock()
         #: Those that a pane is about to open in, once for each.
         self.awaited: list[str] = []
-        self._cleared: set[str] = set()
+        #: The projects whose repositories this deck has looked at.
+        self._seen: set[str] = set()
         places.workspace.bus.listeners.add(self._on_event)
 
     def _on_event(self, event: Event) -> None:
-        if event.type == "work.surveyed" and event.project and event.project not in self._cleared:
-            self._cleared.add(event.project)
-            self._places.workspace.background(self._clear_up_unasked(event.project))
+        if event.type == "work.surveyed" and event.project and event.project not in self._seen:
+            self._seen.add(event.project)
+            self._places.workspace.background(self._first_look(event.project))
 
-    async def _clear_up_unasked(self, project: str) -> None:
-        async with self.changing:
-            with contextlib.suppress(Failure):  # the next `worktree new` tries again, and says why
+    async def _first_look(self, project: str) -> None:
+        workspace = self._places.workspace
+        with contextlib.suppress(Failure):  # the next `worktree new` tries again, and says why
+            async with workspace.changing:
+                # Its folder may have become a repository only after it was opened.
+                await moving.follow(workspace, project)
+            async with self.changing:
                 await self._clear_up(project)
 
     async def _clear_up(self, project: str) -> None:

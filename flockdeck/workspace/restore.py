@@ -6,6 +6,7 @@ import shlex
 from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
 from flockdeck.protocol.events import Event
+from flockdeck.workspace import moving
 from flockdeck.workspace.keeper import Message
 from flockdeck.workspace.pane import Pane
 from flockdeck.workspace.records import PaneRecord, Project, SavedProject, Tab
@@ -41,7 +42,10 @@ async def begin_run(workspace: Workspace) -> list[str]:
     notes = []
     for path, (_, saved) in (await workspace.saved.load()).items():
         if not os.path.isdir(path):
-            notes.append(f"{path} is gone; its layout is kept unless you `project remove` it")
+            notes.append(
+                f"{path} is gone; its layout is kept, and follows a repository that is opened "
+                "at a new place. `flockdeck project remove` forgets it"
+            )
         elif path not in workspace.projects:
             await _revive(workspace, saved)
     return notes
@@ -51,6 +55,8 @@ async def open_project(workspace: Workspace, path: str, *, fresh: bool = False) 
     if path not in workspace.projects:
         if not os.path.isdir(path):
             raise Failure("not_found", f"there is no folder {path}; name one that exists")
+        await moving.follow(workspace, path)
+    if path not in workspace.projects:  # unless it was open at the place that it has moved from
         found = None if fresh else (await workspace.saved.load()).get(path)
         empty = SavedProject(project=Project(path=path), panes=[])
         await _revive(workspace, found[1] if found else empty)

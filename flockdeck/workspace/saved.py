@@ -8,6 +8,7 @@ from flockdeck.client.errors import Failure
 from flockdeck.protocol.events import Bus
 from flockdeck.store.database import Database
 from flockdeck.workspace.records import SavedProject
+from flockdeck.workspace.whereabouts import SeenRepositories
 
 log = logging.getLogger(__name__)
 
@@ -18,6 +19,7 @@ class SavedProjects:
     def __init__(self, database: Database, host: str, bus: Bus) -> None:
         self._database, self._host, self._bus = database, host, bus
         self._failing = False
+        self.repositories = SeenRepositories(database, host, bus)
 
     async def load(self) -> dict[str, tuple[str, SavedProject]]:
         """By path: the run that last had it open, and the project."""
