@@ -89,7 +89,7 @@ def wait(
     timeout: Annotated[str | None, Option(metavar="D", help="Fail after so long.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Wait until a run is over, or until it needs you."""
+    """Wait until a run is over, or until it needs you. The exit status is 1 if it has failed."""
     deadline, last = timeout and time.monotonic() + duration(timeout), None
     now = call(ops.RunShow(run=run))
     while True:
@@ -109,6 +109,7 @@ def wait(
         )
     if not follow:
         show(as_json, now, described(now))
+    raise Exit(int(now.status == "failed"))
 
 
 def _changes(old: RunDetails | None, new: RunDetails) -> Iterator[tuple[object, str]]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from pydantic import JsonValue
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from flockdeck.cli import starting
 from flockdeck.cli.calls import Json, RequestId, call, indented, show, table
@@ -97,9 +97,10 @@ def checks(
     running = next(
         (s for s in now.steps if s.state == "running" and s.kind in ("gate", "verify")), None
     )
-    if follow and running and running.log:
-        with following(running.log, sys.stderr.buffer if as_json else sys.stdout.buffer):
-            while any((s.log, s.state) == (running.log, "running") for s in now.steps):
+    followed = running.log if follow and running else None
+    if running and followed:
+        with following(followed, sys.stderr.buffer if as_json else sys.stdout.buffer):
+            while any((s.log, s.state) == (followed, "running") for s in now.steps):
                 now = call(ops.RunWatch(run=run, version=now.version))
         running = None
     elif follow:
@@ -111,6 +112,8 @@ def checks(
     ]
     rows += [(running.said, "running", "", "", "", running.log or "")] if running else []
     show(as_json, {"running": running, "done": done}, table(rows) or ["It has run no check."])
+    if followed and not any(one.log == followed and one.result == "pass" for one in done):
+        raise Exit(1)
 
 
 @app.add("metrics")

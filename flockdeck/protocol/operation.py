@@ -11,6 +11,7 @@ Result = TypeVar("Result")
 
 MAX_REQUEST = 4 << 20
 MAX_ARGUMENT = 120_000  # bytes; Linux takes no more than 128 KiB in one argument of a program
+MAX_NAME = 60
 MAX_COLUMNS, MAX_ROWS = 1000, 500
 
 
@@ -84,7 +85,7 @@ def at_most(size: int, *, blank: bool = False) -> AfterValidator:
 
 
 Argument = Annotated[str, AfterValidator(_argument)]
-Name = Annotated[str, Field(max_length=60), AfterValidator(_name)]
+Name = Annotated[str, Field(max_length=MAX_NAME), AfterValidator(_name)]
 Size = tuple[Annotated[int, Field(ge=2, le=MAX_COLUMNS)], Annotated[int, Field(ge=1, le=MAX_ROWS)]]
 
 

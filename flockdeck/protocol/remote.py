@@ -181,6 +181,15 @@ class BridgeSent(_Private):
     service: str
 
 
+class BridgePushed(_Private):
+    """How the first try to push a `notify` went, at each of `notify.urls`."""
+
+    op = "bridge.pushed"
+    #: The alert's.
+    time: float
+    failed: list[str]
+
+
 class BridgeNext(Operation[list[Alert]]):
     """Wait for alerts: those that no bridge has taken, and those of open questions."""
 

@@ -7,7 +7,7 @@ import apprise
 
 from flockdeck.config.remote import Bridged
 from flockdeck.protocol.questions import QuestionList
-from flockdeck.protocol.remote import Alert
+from flockdeck.protocol.remote import Alert, BridgePushed
 from flockdeck.remote.deck import Deck
 
 PAUSES = (1, 2, 5, 15, 60, 240)
@@ -16,12 +16,13 @@ MAX_TEXT = 1000
 
 async def serve(deck: Deck, settings: Bridged, alerts: asyncio.Queue[Alert]) -> None:
     logging.getLogger("apprise").disabled = True  # it would log the addresses, which hold secrets
-    services = {}
+    services, unknown = {}, []
     for number, url in enumerate(settings.urls, 1):
         service = apprise.Apprise()
         if await asyncio.to_thread(service.add, url):
             services[f"push {number} ({url.partition(':')[0]})"] = service
         else:
+            unknown.append(f"push {number}")
             await deck.report(
                 f"push {number}",
                 "Apprise does not know that kind of URL; see `notify.urls`",
@@ -30,9 +31,20 @@ async def serve(deck: Deck, settings: Bridged, alerts: asyncio.Queue[Alert]) -> 
     for name in services:
         await deck.report(name, "ready")
     while alert := await alerts.get():
-        for name, service in services.items():
-            if name not in alert.sent_to:
-                deck.background(_send(deck, name, service, alert, _body(alert, settings)))
+        due = {name: service for name, service in services.items() if name not in alert.sent_to}
+        deck.background(_send_to_all(deck, due, unknown, alert, _body(alert, settings)))
+
+
+async def _send_to_all(
+    deck: Deck, services: dict[str, apprise.Apprise], unknown: list[str], alert: Alert, body: str
+) -> None:
+    tries = (_send(deck, name, service, alert, body) for name, service in services.items())
+    sent = dict(zip(services, await asyncio.gather(*tries), strict=True))
+    failed = [name for name in services if not sent[name]]
+    for name in failed:
+        deck.background(_keep_trying(deck, name, services[name], alert, body))
+    if alert.reason == "notify":  # its command is waiting to hear
+        await deck.call(BridgePushed(time=alert.time, failed=[*unknown, *failed]))
 
 
 def _body(alert: Alert, settings: Bridged) -> str:
@@ -44,25 +56,26 @@ def _body(alert: Alert, settings: Bridged) -> str:
     return f"{alert.body[:MAX_TEXT]}\n{link}".strip()
 
 
-async def _send(deck: Deck, name: str, service: apprise.Apprise, alert: Alert, body: str) -> None:
-    for pause in (*PAUSES, None):
-        if await asyncio.to_thread(
-            service.notify, body, alert.title or "", body_format=apprise.NotifyFormat.TEXT
-        ):
-            await deck.mark_sent(alert.question, name)
-            return await deck.report(name, "the last alert was sent")
-        await deck.report(
-            name,
-            f"an alert was not sent; {'trying again' if pause else 'it was given up'}",
-            fault=True,
-        )
-        await asyncio.sleep(pause or 0)
-        if (
-            pause
-            and alert.question
-            and not any(q.id == alert.question for q in await deck.call(QuestionList()))
-        ):
+async def _send(deck: Deck, name: str, service: apprise.Apprise, alert: Alert, body: str) -> bool:
+    if not await asyncio.to_thread(
+        service.notify, body, alert.title or "", body_format=apprise.NotifyFormat.TEXT
+    ):
+        return False
+    await deck.mark_sent(alert.question, name)
+    await deck.report(name, "the last alert was sent")
+    return True
+
+
+async def _keep_trying(
+    deck: Deck, name: str, service: apprise.Apprise, alert: Alert, body: str
+) -> None:
+    for pause in PAUSES:
+        await deck.report(name, "an alert was not sent; trying again", fault=True)
+        await asyncio.sleep(pause)
+        if alert.question and all(q.id != alert.question for q in await deck.call(QuestionList())):
             return await deck.report(
                 name, "an alert was not sent before its question was answered", fault=True
             )
-    return None
+        if await _send(deck, name, service, alert, body):
+            return None
+    return await deck.report(name, "an alert was not sent; it was given up", fault=True)

@@ -16,21 +16,36 @@ from pydantic_core import to_jsonable_python
 from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
 from flockdeck.protocol.events import Event
+from flockdeck.protocol.operation import MAX_NAME
 from flockdeck.protocol.registry import Caller, handler
 from flockdeck.protocol.runs import StepState
-from flockdeck.protocol.steps import Ended, HostAdvance, HostFinish
+from flockdeck.protocol.steps import (
+    CommandStep,
+    Ended,
+    HostAdvance,
+    HostFinish,
+    Output,
+    Spec,
+    VerifyStep,
+)
 from flockdeck.questions.queue import Queue, new_id
 from flockdeck.runs.agents import REPLACE, AgentSteps
 from flockdeck.runs.book import Book
 from flockdeck.runs.cards import Cards
+from flockdeck.runs.commands import Commands
+from flockdeck.runs.credentials import Credentials, scrubbed
 from flockdeck.runs.gate import Gates
-from flockdeck.runs.records import Failed, RunRecord, StepRecord
+from flockdeck.runs.records import Failed, InDoubt, RunRecord, StepRecord
 
 log = logging.getLogger(__name__)
 
 #: Does a step, given its run, its record and what was asked.
 Performer = Callable[[RunRecord, StepRecord, Any], Awaitable[object]]
 IN_WORDS = "Send my words"
+IN_DOUBT = (
+    "the command was interrupted, and may or may not have taken effect; find out before you try"
+    " again, which runs it a second time"
+)
 
 
 class Conductor:
@@ -41,13 +56,22 @@ class Conductor:
         cards: Cards,
         gates: Gates,
         agents: AgentSteps,
+        commands: Commands,
+        credentials: Credentials,
         performers: dict[str, Performer],
     ) -> None:
         self._book, self._queue, self._cards, self._gates = book, queue, cards, gates
         self._agents, self._performers, self.workspace = agents, performers, book.workspace
         self._tasks: dict[tuple[str, int], asyncio.Task[None]] = {}
-        #: Takes credentials out of an answer.
-        self.scrub: Callable[[RunRecord, str], str] = lambda _, text: text
+        self._commands = commands
+        self._credentials = credentials
+
+    def scrub(self, run: RunRecord, text: str) -> str:
+        """Take credentials out of the user's words, and note their kinds to warn of them."""
+        scrub = self._credentials.scrubber(run.project)
+        text = scrub(text)
+        run.redacted += scrub.kinds
+        return text
 
     # What the host asks
 
@@ -55,7 +79,7 @@ class Conductor:
     async def advance(self, caller: Caller, request: HostAdvance) -> Ended:
         run = self._live(request.run)
         new = [
-            StepRecord(key=key, kind=spec.kind, name=spec.name, spec=spec)
+            self._new_step(run, key, spec)
             for key, spec in request.new.items()
             if key not in run.steps
         ]
@@ -64,6 +88,7 @@ class Conductor:
             run, [s for s in run.steps.values() if s.is_open and s.key not in request.awaited]
         )
         await self._cards.begin(run)
+        await self._credentials.save()
         await self._book.save(run, *new)
         self.go_on(run)
         awaited = [run.steps[key] for key in request.awaited]
@@ -83,6 +108,13 @@ class Conductor:
             error=None if step.state == "done" else step.said,
         )
 
+    def _new_step(self, run: RunRecord, key: int, spec: Spec) -> StepRecord:
+        if isinstance(spec, CommandStep | VerifyStep):
+            scrub = self._credentials.scrubber(run.project)
+            spec.name = scrub(spec.name)[:MAX_NAME].strip()
+            spec.command = self._credentials.withhold(spec.command, scrub)
+        return StepRecord(key=key, kind=spec.kind, name=spec.name, spec=spec)
+
     @handler
     async def host_finish(self, caller: Caller, request: HostFinish) -> None:
         if run := self._book.live.get(request.run):
@@ -96,6 +128,8 @@ class Conductor:
     async def finish(self, run: RunRecord, result: JsonValue, error: str | None) -> None:
         await self._cancel(run, [step for step in run.steps.values() if step.is_open])
         await self._cards.begin(run)
+        scrub = self._credentials.scrubber(run.project)
+        result, error = await asyncio.to_thread(scrubbed, [result, error], scrub)
         metrics, drift = (
             self._gates.metrics(run),
             await self._gates.drift(run) if run.intent.constraints else [],
@@ -120,6 +154,8 @@ class Conductor:
         except Failure:
             run.ended = None
             raise
+        with contextlib.suppress(Failure):
+            await self._credentials.save()
         if not run.parent:
             title = f"{run.title} {run.ending}"
             self.workspace.bus.announce(
@@ -162,6 +198,9 @@ class Conductor:
                 _settle(step, "done", step.said, to_jsonable_python(output))
         except Failed as failed:
             _settle(step, "failed", str(failed))
+        except InDoubt:
+            step.state, step.said, step.is_in_doubt = "parked", IN_DOUBT, True
+            run.metrics.parks += 1
         except Exception as error:
             if not isinstance(error, Failure | OSError):
                 log.exception("a step failed")
@@ -188,6 +227,9 @@ class Conductor:
         await asyncio.gather(*tasks, return_exceptions=True)
         for step in steps:
             self._tasks.pop((run.id, step.key), None)
+        for step in steps:
+            with contextlib.suppress(Failure):  # a full disk must not keep a run from stopping
+                await self._commands.end(run, step)
 
     async def _cancel(self, run: RunRecord, steps: list[StepRecord]) -> None:
         if not steps:
@@ -219,13 +261,18 @@ class Conductor:
             _settle(step, "failed", step.said)
             await self._book.save(run, step)
 
-        again = partial(self._try_again, run, step)
-        ask(
-            f"{run.title} is stuck at {step.name}",
-            step.said,
-            {"Try again": again, "Give up": give_up},
-            kind="blocked",
-        )
+        async def count_as_done(text: str) -> None:
+            output = Output(exit_code=0, text="", log=step.log or "")
+            _settle(step, "done", "the user said that it took effect", output.model_dump())
+            await self._book.save(run, step)
+
+        ways_on: dict[str, Callable[[str], Awaitable[None]]] = {
+            "Try again": partial(self._try_again, run, step),
+            "Give up": give_up,
+        }
+        if step.is_in_doubt and step.kind == "command":  # a verification has to be seen to pass
+            ways_on["Count it as done"] = count_as_done
+        ask(f"{run.title} is stuck at {step.name}", step.said, ways_on, kind="blocked")
 
     async def _choose(self, run: RunRecord, step: StepRecord, option: str, text: str) -> None:
         await self.answer(run, step, option)
@@ -262,10 +309,12 @@ class Conductor:
         self.go_on(run)
 
     async def resume(self, run: RunRecord, by_user: bool) -> None:
-        run.controls.pop("stop", None)
+        was_stopped = run.controls.pop("stop", None) is not None
         parked = [step for step in run.steps.values() if step.state == "parked"]
         for step in parked:
-            step.state, step.said, step.is_approved = "waiting", "", by_user
+            step.state, step.said = "waiting", ""
+            # To lift a stop is no answer to whether a command may run a second time.
+            step.is_approved = by_user and not (was_stopped and step.is_in_doubt)
         await self._book.save(run, *parked)
         self.go_on(run)
 

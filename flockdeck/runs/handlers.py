@@ -25,6 +25,7 @@ from flockdeck.protocol.runs import (
 from flockdeck.protocol.workflows import Action
 from flockdeck.questions.queue import tidy
 from flockdeck.runs import intent
+from flockdeck.runs.credentials import scrubbed
 from flockdeck.runs.records import RunRecord, StepRecord
 from flockdeck.runs.starting import attach, check_attachments
 from flockdeck.workspace.pane import Pane
@@ -76,13 +77,19 @@ class RunHandlers:
 
     @handler
     async def output(self, caller: Caller, request: ops.RunOutput) -> list[StepOutput]:
-        steps = (await self._book.find(caller, request.run)).steps.values()
+        run = await self._book.find(caller, request.run)
+        steps = run.steps.values()
         found = [step for step in steps if request.step in (None, step.name, str(step.key))]
         if request.step and not found:
             raise Failure(
                 "not_found", f"it has no step {request.step[:80]!r}; see `flockdeck run show`"
             )
-        return [StepOutput.model_validate(vars(step)) for step in found]
+        scrub = self._runs.credentials.scrubber(run.project)
+        outputs = await asyncio.to_thread(scrubbed, [step.output for step in found], scrub)
+        return [
+            StepOutput.model_validate(vars(step) | {"output": output})
+            for step, output in zip(found, outputs, strict=True)
+        ]
 
     @handler
     async def checks(self, caller: Caller, request: ops.RunChecks) -> list[Verification]:
@@ -125,7 +132,10 @@ class RunHandlers:
     async def control(self, caller: Caller, request: ops.RunControl) -> RunDetails:
         control = request.control
         run = await self._own(caller, request.run, is_live=control != "stop")
-        family, request.reason = self._family(run), self._runs.starter.scrubber()(request.reason)
+        family, request.reason = (
+            self._family(run),
+            self._runs.credentials.scrubber(run.project)(request.reason),
+        )
         if control == "resume" and not any(
             "stop" in one.controls or any(s.state == "parked" for s in one.steps.values())
             for one in family
@@ -156,7 +166,7 @@ class RunHandlers:
     @handler
     async def steer(self, caller: Caller, request: ops.RunSteer) -> Steered:
         run = await self._own(caller, request.run, is_live=False)
-        pane, scrub = self._listener(run, request.to), self._runs.starter.scrubber()
+        pane, scrub = self._listener(run, request.to), self._runs.credentials.scrubber(run.project)
         paths = [os.path.join(caller.cwd or "/", path) for path in request.attach]
         await asyncio.to_thread(check_attachments, paths)
         attached = [f"Attached: {path}" for path in await asyncio.to_thread(attach, run, paths)]
@@ -195,6 +205,12 @@ class RunHandlers:
                 "not_found",
                 f"it has no constraint {request.remove[:80]!r}; see `flockdeck run intent show`",
             )
+        credentials = self._runs.credentials
+        scrub = credentials.scrubber(run.project)
+        checks = {
+            name: credentials.withhold(words, scrub) for name, words in request.checks.items()
+        }
+        run.redacted += scrub.kinds
         for one in self._family(run) if request.propagate else [run]:
             its = one.intent
             kept = [c for c in its.constraints if not (request.remove and c.text in gone)]
@@ -209,10 +225,9 @@ class RunHandlers:
             its.outcome = (
                 None if request.outcome == "unspecified" else request.outcome or its.outcome
             )
-            its.checks = {
-                name: words for name, words in (its.checks | request.checks).items() if words
-            }
+            its.checks = {name: words for name, words in (its.checks | checks).items() if words}
             await self._book.save(one)
+        await credentials.save()
         return self._book.details(run)
 
     # Afterwards
@@ -275,7 +290,7 @@ class RunHandlers:
             raise Failure(
                 "conflict", f"{run.id} is not over; `flockdeck run stop --end {run.id}` ends it"
             )
-        run.dispose(request.fate, request.ref, request.note)
+        run.dispose(request.fate, request.ref, self._conductor.scrub(run, request.note))
         await self._book.save(run)
         await self._runs.cards.end(run)
         return self._book.details(run)

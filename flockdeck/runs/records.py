@@ -27,6 +27,10 @@ class StepRecord(Step):
     launch: int = 0
     turns: int = 0
     prompt: str | None = None
+    #: The file that says whether its command has begun, and how that ended.
+    receipt: str | None = None
+    #: Nobody knows whether its command took effect.
+    is_in_doubt: bool = False
 
 
 class RunRecord(Measured):
@@ -99,3 +103,7 @@ class RunRecord(Measured):
 
 class Failed(Exception):
     """The step is over, and the workflow is told. Any `Failure` only parks it."""
+
+
+class InDoubt(Exception):
+    """The step's command was interrupted. Only the user can say whether to run it again."""

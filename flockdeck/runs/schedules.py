@@ -14,6 +14,7 @@ from flockdeck.protocol.events import Event
 from flockdeck.protocol.registry import Caller, handler
 from flockdeck.protocol.workflows import Occurrence, Schedule
 from flockdeck.runs.book import Book
+from flockdeck.runs.credentials import Credentials
 from flockdeck.runs.starting import Starter
 from flockdeck.store.documents import Documents
 
@@ -53,11 +54,18 @@ def occurrences(cron: str, tz: str, since: float, now: float) -> tuple[float | N
 
 
 class Schedules:
-    def __init__(self, book: Book, starter: Starter, documents: Documents) -> None:
+    def __init__(
+        self, book: Book, starter: Starter, documents: Documents, credentials: Credentials
+    ) -> None:
+        self._credentials = credentials
         self._book, self._starter, self._documents = book, starter, documents
         self._all: dict[str, Schedule] = {}
         self._woken, self._changing = asyncio.Event(), asyncio.Lock()
         book.workspace.bus.listeners.add(self._on_event)
+
+    @property
+    def checks(self) -> list[list[str]]:
+        return [command for one in self._all.values() for command in one.start.checks.values()]
 
     async def load(self) -> None:
         self._all = await self._documents.models("schedule", Schedule)
@@ -162,6 +170,7 @@ class Schedules:
                 )
             await self._save(schedule)
             self._all[schedule.name] = schedule
+        await self._credentials.save()
         self._woken.set()
         return schedule
 
@@ -183,7 +192,9 @@ class Schedules:
                 )
             if request.change == "remove":
                 await self._documents.write({("schedule", schedule.name): None})
-                return self._all.pop(schedule.name)
+                del self._all[schedule.name]
+                await self._credentials.save()
+                return schedule
             if request.change == "resume" and not schedule.paused:
                 raise Failure("conflict", f"{schedule.name} is not paused")
             schedule.paused, schedule.since = request.change == "pause", time.time()

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import JsonValue, ValidationError
+from pydantic import ValidationError
 
 from flockdeck.client.errors import GET_EXTRAS, Failure
 from flockdeck.client.paths import write_private
@@ -26,8 +26,8 @@ from flockdeck.runs import intent
 from flockdeck.runs.book import MAX_LIVE, Book
 from flockdeck.runs.cards import Cards
 from flockdeck.runs.catalog import Catalog
+from flockdeck.runs.credentials import Credentials, scrubbed
 from flockdeck.runs.records import RunRecord
-from flockdeck.secrets.redaction import Scrubber
 from flockdeck.team.opener import Opener
 from flockdeck.work.places import Places, main_of
 from flockdeck.workspace import restore
@@ -48,13 +48,17 @@ class Settled(NamedTuple):
 
 class Starter:
     def __init__(
-        self, book: Book, catalog: Catalog, places: Places, opener: Opener, cards: Cards
+        self,
+        book: Book,
+        catalog: Catalog,
+        places: Places,
+        opener: Opener,
+        cards: Cards,
+        credentials: Credentials,
     ) -> None:
         self._book, self._catalog, self._places = book, catalog, places
         self._opener, self._cards, self.workspace = opener, cards, book.workspace
-
-    def scrubber(self) -> Scrubber:
-        return Scrubber(self.workspace.launcher.environment.neutral)
+        self._credentials = credentials
 
     def where(self, caller: Caller) -> tuple[str, str]:
         """The project, and the folder to begin in: the caller's checkout of it."""
@@ -81,13 +85,20 @@ class Starter:
             > MAX_INPUTS
         ):
             raise Failure("too_large", f"inputs are at most {MAX_INPUTS >> 10} KB; use --attach")
-        file, scrub = self._catalog.find(project, start.workflow), self.scrubber()
+        file, scrub = (
+            self._catalog.find(project, start.workflow),
+            self._credentials.scrubber(project),
+        )
         fields: dict[str, Any] = start.model_dump(include=set(Start.model_fields)) | {
             "workflow": file.name
         }
         fields |= {
-            name: _scrubbed(fields[name], scrub)
+            name: scrubbed(fields[name], scrub)
             for name in ("texts", "inputs", "goal", "constraints")
+        }
+        fields["checks"] = {
+            name: self._credentials.withhold(command, scrub)
+            for name, command in start.checks.items()
         }
         source, given = self._catalog.source(project, file), fields["texts"] | fields["inputs"]
         request = TrialRequest(
@@ -192,15 +203,8 @@ class Starter:
         await asyncio.to_thread(write_private, str(run.folder / "workflow.py"), source.encode())
         await asyncio.to_thread(attach, run, [*(after.attachments if after else ()), *start.attach])
         await self._book.save(run, receipt=caller.receipt)
+        await self._credentials.save()
         return run
-
-
-def _scrubbed(value: JsonValue, scrub: Scrubber) -> Any:
-    if isinstance(value, dict):
-        return {name: _scrubbed(one, scrub) for name, one in value.items()}
-    if isinstance(value, list):
-        return [_scrubbed(one, scrub) for one in value]
-    return scrub(value) if isinstance(value, str) else value
 
 
 def _check_names(workflow: str, declared: Declared, given: dict[str, Any]) -> dict[str, Any]:

@@ -1,9 +1,7 @@
 """The other steps. Each may be begun again after a crash, and then finds what it had done."""
 
 import asyncio
-import contextlib
 import json
-import os
 import secrets
 import time
 from dataclasses import replace
@@ -12,7 +10,6 @@ from pydantic import JsonValue, ValidationError
 
 from flockdeck.client.errors import Failure
 from flockdeck.client.setup import marker_in
-from flockdeck.client.text import without_escapes
 from flockdeck.git import worktrees
 from flockdeck.git.branch import git_folder
 from flockdeck.protocol import steps
@@ -20,20 +17,19 @@ from flockdeck.protocol.changes import ChangesShow
 from flockdeck.protocol.operation import explain
 from flockdeck.protocol.registry import Registry
 from flockdeck.protocol.runs import Start
-from flockdeck.protocol.steps import Diff, Output
+from flockdeck.protocol.steps import Diff
 from flockdeck.protocol.tasks import TaskAdd
 from flockdeck.protocol.worktrees import WorktreeNew
 from flockdeck.runs.book import Book
+from flockdeck.runs.commands import Commands
 from flockdeck.runs.gate import Gates
 from flockdeck.runs.records import Failed, RunRecord, StepRecord
 from flockdeck.runs.starting import Starter
 from flockdeck.store import receipts
 from flockdeck.store.receipts import Receipts
 from flockdeck.work.wiring import Work
-from flockdeck.work.worktrees import ports_of
-from flockdeck.workspace.jobs import Ending, tail
 
-MAX_OUTPUT, MAX_DIFF = 64 << 10, 15_000
+MAX_DIFF = 15_000
 
 
 class Steps:
@@ -43,30 +39,14 @@ class Steps:
         work: Work,
         gates: Gates,
         starter: Starter,
+        commands: Commands,
         registry: Registry,
         receipts: Receipts,
     ) -> None:
         self._book, self._work, self._gates, self._starter = book, work, gates, starter
         self._registry, self._receipts = registry, receipts
+        self._commands = commands
         self._naming = asyncio.Lock()
-
-    async def _job(
-        self, run: RunRecord, step: StepRecord, command: list[str], folder: str, seconds: float
-    ) -> Ending:
-        step.log = str(run.folder / f"{step.key}.log")
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(step.log)
-        await self._book.save(run, step)
-        env = ports_of(run.cwd) | {"FLOCKDECK_RUN": run.id}
-        return await self._work.jobs.run(run.caller, command, folder, env, step.log, seconds)
-
-    async def command(self, run: RunRecord, step: StepRecord, spec: steps.CommandStep) -> Output:
-        ending = await self._job(run, step, spec.command, run.cwd, spec.seconds)
-        text = without_escapes(await asyncio.to_thread(tail, step.log or "", MAX_OUTPUT))
-        step.said = ending.fault or f"exit {ending.exit_code}"
-        return Output(
-            exit_code=ending.exit_code, text=f"{text}\n{ending.fault}".strip(), log=step.log or ""
-        )
 
     async def sleep(self, run: RunRecord, step: StepRecord, spec: steps.SleepStep) -> None:
         # By the wall clock, which goes on while the machine is off.
@@ -90,11 +70,7 @@ class Steps:
             )
         run.cwd, run.branch, step.said = made.setup_folder, branch, f"{branch} in {made.path}"
         if made.setup:
-            if (
-                ending := await self._job(run, step, made.setup, run.cwd, config.timeout)
-            ).exit_code:
-                how = ending.fault or f"exit {ending.exit_code}"
-                raise Failure("spawn_failed", f"the set-up failed: {how}; its log is {step.log}")
+            await self._commands.set_up(run, step, made.setup, config.timeout)
             marker_in(git_folder(made.path)).unlink(missing_ok=True)
         return branch
 

@@ -1,6 +1,7 @@
 """The parts of runs, wired together."""
 
 import contextlib
+from collections.abc import Iterator
 
 from flockdeck.agents.conversations import Conversations
 from flockdeck.agents.delivery import Courier
@@ -9,16 +10,18 @@ from flockdeck.client.paths import Paths
 from flockdeck.config.live import Config
 from flockdeck.protocol.events import Event
 from flockdeck.protocol.registry import Registry
+from flockdeck.protocol.steps import CommandStep, VerifyStep
 from flockdeck.questions.queue import Queue
 from flockdeck.runs.agents import AgentSteps
 from flockdeck.runs.book import Book
 from flockdeck.runs.cards import Cards
 from flockdeck.runs.catalog import Catalog
+from flockdeck.runs.commands import Commands
 from flockdeck.runs.conductor import Conductor, Performer
+from flockdeck.runs.credentials import Credentials
 from flockdeck.runs.gate import Gates
 from flockdeck.runs.handlers import RunHandlers
 from flockdeck.runs.hosting import Hosting
-from flockdeck.runs.records import RunRecord
 from flockdeck.runs.reports import Reports
 from flockdeck.runs.schedules import Schedules
 from flockdeck.runs.shipping import ShippingSteps
@@ -52,15 +55,21 @@ class Runs:
             Cards(team),
             Gates(book, work),
         )
-        self.starter = Starter(book, self.catalog, work.places, team.opener, self.cards)
+        self.credentials = credentials = Credentials(self.workspace)
+        credentials.commands_in_use = self._commands_in_use
+        work.jobs.reveal = credentials.reveal
+        self._commands = commands = Commands(book, work, self.gates, credentials)
+        self.starter = Starter(
+            book, self.catalog, work.places, team.opener, self.cards, credentials
+        )
         self.agents = AgentSteps(book, team.spawner, courier, conversations, self.gates)
-        steps = Steps(book, work, self.gates, self.starter, registry, Receipts(database))
+        steps = Steps(book, work, self.gates, self.starter, commands, registry, Receipts(database))
         shipping = ShippingSteps(book, work, self.gates, registry)
         performers: dict[str, Performer] = {
             "agent": self.agents.agent,
             "gate": self.gates.gate,
-            "verify": self.gates.verify,
-            "command": steps.command,
+            "verify": commands.verify,
+            "command": commands.command,
             "sleep": steps.sleep,
             "worktree": steps.worktree,
             "diff": steps.diff,
@@ -70,11 +79,12 @@ class Runs:
             "task": steps.task,
             "child": steps.child,
         }
-        self.conductor = Conductor(book, queue, self.cards, self.gates, self.agents, performers)
-        self.conductor.scrub = self._scrub
+        self.conductor = Conductor(
+            book, queue, self.cards, self.gates, self.agents, commands, credentials, performers
+        )
         self.reports = Reports(self, queue)
         self._schedules = Schedules(
-            book, self.starter, Documents(database, host, self.workspace.bus)
+            book, self.starter, Documents(database, host, self.workspace.bus), credentials
         )
         self.hosting = Hosting(book, work.jobs, config)
         #: Those with operations to serve.
@@ -91,6 +101,8 @@ class Runs:
     async def load(self) -> None:
         await self.book.load()
         await self._schedules.load()
+        await self.credentials.load()
+        await self._commands.take_up()
 
     async def resume(self) -> None:
         await self.work.settled.wait()
@@ -100,10 +112,13 @@ class Runs:
         self.hosting.tend()
         await self._schedules.keep_time()
 
-    def _scrub(self, run: RunRecord, text: str) -> str:
-        text = (scrub := self.starter.scrubber())(text)
-        run.redacted += scrub.kinds
-        return text
+    def _commands_in_use(self) -> Iterator[list[str]]:
+        yield from self._schedules.checks
+        for run in self.book.live.values():
+            yield from run.intent.checks.values()
+            for step in run.steps.values():
+                if step.is_open and isinstance(step.spec, CommandStep | VerifyStep):
+                    yield step.spec.command
 
     def _on_event(self, event: Event) -> None:
         if event.type in ("run.changed", "config.changed"):

@@ -10,7 +10,7 @@ from flockdeck.config.live import Config
 from flockdeck.protocol.events import Event
 from flockdeck.protocol.questions import DeckNotify, Question
 from flockdeck.protocol.registry import Caller, handler
-from flockdeck.protocol.remote import Alert, BridgeSent
+from flockdeck.protocol.remote import Alert, BridgePushed, BridgeSent
 from flockdeck.questions.queue import Queue
 from flockdeck.store.documents import Documents
 from flockdeck.workspace import processes
@@ -20,6 +20,7 @@ from flockdeck.workspace.workspace import Workspace
 
 FLAP_SECONDS = 2.0  # what is over sooner is no news
 RECHECK_SECONDS = 10.0  # for a question that the user has in sight
+PUSH_SECONDS = 20.0  # for `notify` to hear how its push went
 MAX_COMMANDS = 4  # at once
 MAX_KEPT, MAX_DETAIL = 200, 12_000
 
@@ -33,6 +34,8 @@ class Alerts:
         #: By question. One that is back after a restart or a lost link is no news.
         self._told: dict[str, Alert] = {}
         self._commands = asyncio.Semaphore(MAX_COMMANDS)
+        #: By its alert's time, each `notify` that waits for the services that its push failed at.
+        self._pushes: dict[float, asyncio.Future[list[str]]] = {}
         workspace.bus.listeners.add(self._on_event)
 
     @property
@@ -57,6 +60,11 @@ class Alerts:
         if alert := self._told.get(request.question):
             alert.sent_to.append(request.service)
             await self._keep(request.question)
+
+    @handler
+    async def pushed(self, caller: Caller, request: BridgePushed) -> None:
+        if (push := self._pushes.get(request.time)) and not push.done():
+            push.set_result(request.failed)
 
     def _on_event(self, event: Event) -> None:
         pane, wanted = (
@@ -107,10 +115,9 @@ class Alerts:
         project: str | None = None,
         question: Question | None = None,
     ) -> str:
-        """Returns what went wrong with the user's command, if anything."""
+        """Returns what went wrong with the user's command or a `notify`'s push, if anything."""
         project, name = (pane.record.project, pane.id) if pane else (project, None)
         title, text = one_line(title), one_line(text) or f"in {folder_name(project or '')}"
-        bus, command = self.workspace.bus, self.config.settings.notify.command
         event = Event(
             type="alert",
             project=project,
@@ -124,17 +131,34 @@ class Alerts:
             detail = question.text[:MAX_DETAIL]
             self._told[question.id] = Alert(**dict(event), since=question.since, detail=detail)
             await self._keep(question.id)
-        bus.announce(event)
-        if not command:
+        self.workspace.bus.announce(event)
+        complaints = await asyncio.gather(self._await_push(event), self._run_command(event))
+        return "; ".join(filter(None, complaints))
+
+    async def _await_push(self, alert: Event) -> str:
+        if alert.reason != "notify" or not self.config.settings.notify.urls:
             return ""
-        values = {"title": title, "text": text, "pane": name or "", "project": project or ""}
-        values["reason"] = reason
-        env = {f"FLOCKDECK_ALERT_{key.upper()}": value for key, value in values.items()}
+        advice = "see `flockdeck status`, and `notify.urls` in the config"
+        self._pushes[alert.time] = asyncio.get_running_loop().create_future()
+        try:
+            failed = await asyncio.wait_for(self._pushes[alert.time], PUSH_SECONDS)
+        except TimeoutError:
+            return f"the push was not sent within {PUSH_SECONDS:g} seconds; {advice}"
+        finally:
+            self._pushes.pop(alert.time, None)
+        return f"it was not delivered by {', '.join(failed)}; {advice}" if failed else ""
+
+    async def _run_command(self, alert: Event) -> str:
+        if not (command := self.config.settings.notify.command):
+            return ""
+        names = ("title", "text", "pane", "project", "reason")
+        values = {name: getattr(alert, name) or "" for name in names}
+        environment = self.workspace.launcher.environment
+        await environment.ready()
+        env = environment.of_project(alert.project)
+        env |= {f"FLOCKDECK_ALERT_{name.upper()}": value for name, value in values.items()}
         async with self._commands:
-            environment = self.workspace.launcher.environment
-            await environment.ready()
-            env = environment.of_project(project) | env
-            complaint = await processes.run(fill(command, values), env, project)
+            complaint = await processes.run(fill(command, values), env, alert.project)
         if complaint:
-            bus.notice("notify.command failed", complaint)
+            self.workspace.bus.notice("notify.command failed", complaint)
         return complaint and f"notify.command failed: {complaint}"

@@ -7,6 +7,7 @@ import shutil
 from functools import partial
 
 from flockdeck.client.errors import Failure
+from flockdeck.client.text import one_line
 from flockdeck.config.files import plain
 from flockdeck.config.live import Config
 from flockdeck.protocol import apps as ops
@@ -14,7 +15,7 @@ from flockdeck.protocol.apps import AppInfo
 from flockdeck.protocol.registry import Caller, handler
 from flockdeck.workspace import login
 from flockdeck.workspace.companions import Companion
-from flockdeck.workspace.jobs import Jobs
+from flockdeck.workspace.jobs import Jobs, tail
 from flockdeck.workspace.workspace import Workspace
 
 #: All that they get of the neutral environment.
@@ -122,7 +123,12 @@ class Apps:
         await asyncio.sleep(FIRST_SECONDS)
         self._note()
         await self._workspace.save_all()
-        return self._info(name)
+        info = self._info(name)
+        if info.state != "running":
+            said = one_line(tail(info.log).rpartition("\n")[2])[:300] or "it printed nothing"
+            message = f"{name} ended as soon as it started: {said}; its log is {info.log}"
+            raise Failure("spawn_failed", message, {"state": info.state})
+        return info
 
     @handler
     async def stop(self, caller: Caller, request: ops.AppStop) -> AppInfo:

@@ -11,7 +11,7 @@ from flockdeck.client.durations import duration
 from flockdeck.client.text import one_line
 from flockdeck.protocol import steps
 from flockdeck.protocol.checks import Expect
-from flockdeck.protocol.operation import explain
+from flockdeck.protocol.operation import MAX_NAME, explain
 from flockdeck.protocol.steps import Answer, Assignment, Diff, Gate, Output, Review, Spec
 from flockdeck.protocol.worktrees import Landing
 
@@ -176,7 +176,11 @@ class Run:
 
 
 def _name(*words: str) -> str:
-    return one_line(" ".join(words))[:60].strip() or "step"
+    """It is cut between words, as half a credential would not be recognised and redacted."""
+    name = one_line(" ".join(words))
+    if len(name) > MAX_NAME:
+        name = name[: MAX_NAME + 1].rpartition(" ")[0] or name[:MAX_NAME]
+    return name.strip() or "step"
 
 
 def _fault(answer: Answer, error: ValidationError) -> str:

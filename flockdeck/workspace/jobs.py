@@ -44,6 +44,8 @@ class Jobs:
     def __init__(self, environment: Environment) -> None:
         self._environment = environment
         self._paths = Paths()
+        #: Puts back the credentials that were taken out of a command.
+        self.reveal: Callable[[list[str]], list[str]] = list
         #: A file for each token, by which the next deck finds what this one left running.
         self._folder = Path(self._paths.run, "jobs")
         self._tokens: dict[str, Caller] = {}
@@ -141,7 +143,7 @@ class Jobs:
     ) -> Order:
         await self._environment.ready()
         env = self._environment.in_folder(folder, caller.project) | {"PWD": folder} | env
-        return Order(command, folder, env, seconds, MAX_LOG)
+        return Order(self.reveal(command), folder, env, seconds, MAX_LOG)
 
     async def _supervise(self, order: Order, log: str) -> Ending:
         token = order.env["FLOCKDECK_TOKEN"]

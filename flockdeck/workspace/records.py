@@ -176,3 +176,5 @@ class Lifetime(Model):
     #: Packed environments: the login shell's, and by folder those of the shells that opened them.
     login: str = Field(default="", repr=False)
     shells: dict[str, str] = Field(default={}, repr=False)
+    #: The words of runs' commands that hold credentials, by what is shown in their place.
+    withheld: dict[str, str] = Field(default={}, repr=False)

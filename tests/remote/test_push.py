@@ -38,3 +38,13 @@ def test_what_was_not_sent_goes_after_a_restart_and_what_was_does_not_go_again(d
         deck.ok("notify", "last")
         until(lambda: well.taken[1:])
         assert well.taken[1]["message"] == "last"
+
+
+def test_notify_fails_if_its_push_does(deck):
+    with Service() as service:
+        service.faults = [500]
+        deck.configure(f'notify.urls = ["json://{service.place}/secret"]')
+        failed = deck.start().run("notify", "first")
+        assert failed.returncode == 1 and "push 1 (json)" in failed.stderr
+        deck.ok("notify", "second")
+        assert "second" in [sent["message"] for sent in service.taken]

@@ -58,6 +58,8 @@ def test_a_hold_lets_a_step_finish_and_a_stop_ends_it_until_it_is_resumed(deck):
     until(lambda: not is_running(pids()[1]))
     deck.crash()
     deck.ok("run", "resume", run.id)
+    run.until(lambda now: now["parked"])
+    deck.ok("run", "resume", run.id)
     gate.write_text("")
     child = Run(deck, id=until(lambda: [r for r in deck.call("run.list") if r["parent"]])[0]["id"])
     first = child.agent("do")

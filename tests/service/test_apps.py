@@ -35,7 +35,8 @@ def test_an_app_gets_no_secret_runs_once_across_a_crash_and_is_stopped_gently(de
 
 def test_an_app_is_left_stopped_after_three_crashes(deck):
     deck.configure(bottom=APPS)
-    deck.start().ok("helpers", "start", "faulty")
+    started = deck.start().run("helpers", "start", "faulty")
+    assert started.returncode == 1 and "no luck" in started.stderr
     until(lambda: state(deck, "faulty")["state"] == "crashed")
     assert "no luck" in deck.ok("helpers", "list")
     assert (deck.folder / "user/starts").read_text() == "again\n" * 3
