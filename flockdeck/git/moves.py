@@ -4,7 +4,6 @@ Git links the two by absolute paths. `git worktree repair` has to be told where 
 run in a copy it takes the original's, so the links are judged and written here.
 """
 
-import contextlib
 import os
 import secrets
 from collections.abc import Iterable, Iterator
@@ -151,5 +150,3 @@ def _rejoin_submodules(git: Git, root: Path, own: Path) -> None:
 
 def _link(root: Path, own: Path) -> None:
     write_private(str(root / ".git"), os.fsencode(f"gitdir: {own}\n"))
-    with contextlib.suppress(OSError):
-        (root / ".git").chmod(0o644)

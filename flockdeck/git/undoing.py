@@ -1,14 +1,13 @@
 """Taking a worktree away again: one that was never whole, or one whose files count for nothing."""
 
 import contextlib
-import fcntl
 import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 from flockdeck.client.errors import Failure
-from flockdeck.git import leftovers, snapshots
+from flockdeck.git import folders, leftovers, locks, snapshots
 from flockdeck.git.command import Git
 from flockdeck.git.record import GITS, OURS, Record
 from flockdeck.git.repository import Made, Repository
@@ -18,8 +17,7 @@ from flockdeck.git.repository import Made, Repository
 def turn(common: str) -> Iterator[None]:
     """Held while one is made, so that no other deck takes it for abandoned."""
     try:
-        with open(f"{common}/flockdeck-making", "a") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
+        with locks.among_decks(common):
             yield
     except OSError as error:
         raise Failure("storage", f"cannot make the worktree: {error}") from None
@@ -34,10 +32,9 @@ def discard(git: Git, root: str) -> None:
         # If we are killed, the files that are left must not pass for a checkout.
         with contextlib.suppress(OSError):
             (record.folder / "index").unlink()
-    for folder, _, _ in os.walk(root):  # build tools leave folders that cannot be written
-        with contextlib.suppress(OSError):
-            os.chmod(folder, 0o700)
-    shutil.rmtree(root, ignore_errors=True)
+    with contextlib.suppress(OSError):
+        folders.delete(Path(root))
+    shutil.rmtree(root, ignore_errors=True)  # all but what cannot be, such as a container's files
     if record:
         record.forget()
 

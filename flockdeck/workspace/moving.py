@@ -63,6 +63,8 @@ async def _move_projects(workspace: Workspace, move: Move) -> None:
             continue
         project = workspace.projects[new] = workspace.projects.pop(path)
         project.path = new
+        if shell := workspace.lifetime.shells.pop(path, None):
+            workspace.lifetime.shells.setdefault(new, shell)
         for pane in workspace.panes_of(project):
             pane.record.project = new
             pane.record.cwd = move.text(pane.record.cwd)

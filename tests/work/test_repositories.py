@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import pytest
 
@@ -46,6 +47,19 @@ def test_a_failing_hook_leaves_a_whole_worktree_and_is_quoted(repo):
     root = repo.add("fix")
     assert "no licence server" in repo.notes[0] and repo.read().checkout_of("fix").made
     assert (root / "seen").read_text() == f"{'0' * 40} {repo.git('rev-parse', 'HEAD')} 1\n"
+
+
+def test_an_encrypted_repository_with_a_failing_hook_goes_from_new_to_landed(deck):
+    need("git-crypt")
+    deck.repository('[checks]\nt = ["grep", "two", "notes"]').git("crypt", "init")
+    deck.commit(**{".gitattributes": "notes filter=git-crypt\n", "notes": "one\n"})
+    write(deck.project, {".git/hooks/post-checkout": "#!/bin/sh\necho no licence; exit 1\n"})
+    made = deck.run("worktree", "new", "fix")
+    assert made.returncode == 0 and "no licence" in made.stderr
+    Path(made.stdout.strip(), "notes").write_text("two\n")
+    deck.ok("land", "fix")
+    assert (deck.project / "notes").read_text() == "two\n"
+    assert b"GITCRYPT" in subprocess.check_output(["git", "show", "main:notes"], cwd=deck.project)
 
 
 def test_huskys_hooks_run_for_a_commit_in_a_worktree(repo):
