@@ -3,12 +3,14 @@
 Runs in flight have these on disk and outlive upgrades: only add fields.
 """
 
+import zlib
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, JsonValue, SerializerFunctionWrapHandler, model_serializer
 
+from flockdeck.client.text import one_line
 from flockdeck.protocol.checks import Expect
-from flockdeck.protocol.operation import Argument, Model, Name, Operation, at_most
+from flockdeck.protocol.operation import MAX_NAME, Argument, Model, Name, Operation, at_most
 
 MAX_STEPS, MAX_AT_ONCE = 2000, 200
 MAX_PROMPT = 90 << 10
@@ -52,6 +54,8 @@ class Output(Model):
     #: Both streams; of a long one, its end.
     text: str
     log: str
+    #: The step's, with no credential in it.
+    name: str = ""
 
 
 class Gate(Model):
@@ -189,6 +193,20 @@ class Ended(Model):
     name: str
     output: JsonValue = None
     error: str | None = None
+    #: If `name` has been redacted, the checksum of the name that the workflow gave.
+    checksum: int | None = None
+
+    def is_of(self, spec: Spec) -> bool:
+        return self.name == spec.name or self.checksum == checksum(spec.name)
+
+
+def name_for(*command: str) -> str:
+    """Runs in flight are replayed by these names, so they must not change."""
+    return one_line(" ".join(command))[:MAX_NAME].strip() or "step"
+
+
+def checksum(name: str) -> int:
+    return zlib.crc32(name.encode(errors="replace"))
 
 
 class HostNext(Operation[list[Assignment]]):

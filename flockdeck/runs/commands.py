@@ -21,7 +21,7 @@ from flockdeck.workspace.jobs import Ending, tail
 
 MAX_OUTPUT = 64 << 10
 #: A log is redacted in pieces of about this size, so that the deck's other threads get their turns.
-PIECE = 256 << 10
+PIECE = 32 << 10
 
 
 class Commands:
@@ -61,7 +61,8 @@ class Commands:
         log = step.log or ""
         text = without_escapes(await asyncio.to_thread(tail, log, MAX_OUTPUT))
         step.said = ending.fault or f"exit {ending.exit_code}"
-        return Output(exit_code=ending.exit_code, text=f"{text}\n{ending.fault}".strip(), log=log)
+        text = f"{text}\n{ending.fault}".strip()
+        return Output(exit_code=ending.exit_code, text=text, log=log, name=step.name)
 
     async def set_up(
         self, run: RunRecord, step: StepRecord, command: list[str], seconds: float

@@ -16,7 +16,6 @@ from pydantic_core import to_jsonable_python
 from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
 from flockdeck.protocol.events import Event
-from flockdeck.protocol.operation import MAX_NAME
 from flockdeck.protocol.registry import Caller, handler
 from flockdeck.protocol.runs import StepState
 from flockdeck.protocol.steps import (
@@ -27,6 +26,7 @@ from flockdeck.protocol.steps import (
     Output,
     Spec,
     VerifyStep,
+    checksum,
 )
 from flockdeck.questions.queue import Queue, new_id
 from flockdeck.runs.agents import REPLACE, AgentSteps
@@ -104,16 +104,17 @@ class Conductor:
         return Ended(
             key=step.key,
             name=step.name,
+            checksum=step.checksum,
             output=step.output,
             error=None if step.state == "done" else step.said,
         )
 
     def _new_step(self, run: RunRecord, key: int, spec: Spec) -> StepRecord:
+        given = spec.name
         if isinstance(spec, CommandStep | VerifyStep):
-            scrub = self._credentials.scrubber(run.project)
-            spec.name = scrub(spec.name)[:MAX_NAME].strip()
-            spec.command = self._credentials.withhold(spec.command, scrub)
-        return StepRecord(key=key, kind=spec.kind, name=spec.name, spec=spec)
+            self._credentials.take_out_of(spec, run.project)
+        original = None if spec.name == given else checksum(given)
+        return StepRecord(key=key, kind=spec.kind, name=spec.name, spec=spec, checksum=original)
 
     @handler
     async def host_finish(self, caller: Caller, request: HostFinish) -> None:

@@ -18,6 +18,7 @@ from pydantic import JsonValue
 
 from flockdeck.client.errors import Failure
 from flockdeck.client.paths import Paths, write_private
+from flockdeck.protocol.steps import CommandStep, VerifyStep, name_for
 from flockdeck.secrets.redaction import Scrubber
 from flockdeck.workspace.workspace import Workspace
 
@@ -41,6 +42,14 @@ class Credentials:
     def scrubber(self, project: str, *folders: str) -> Scrubber:
         """It knows the project's environment, and the `.env` files of those folders."""
         return Scrubber(self._workspace.launcher.environment.of_project(project), *folders)
+
+    def take_out_of(self, spec: CommandStep | VerifyStep, project: str) -> None:
+        scrub = self.scrubber(project)
+        if spec.name == name_for(*spec.command):  # which may end with half a credential
+            spec.name = name_for(scrub(" ".join(spec.command)))
+        else:
+            spec.name = name_for(scrub(spec.name))
+        spec.command = self.withhold(spec.command, scrub)
 
     def withhold(self, command: list[str], scrub: Scrubber) -> list[str]:
         shown = []

@@ -27,6 +27,8 @@ class StepRecord(Step):
     launch: int = 0
     turns: int = 0
     prompt: str | None = None
+    #: That of the name that the workflow gave it, if its own has been redacted.
+    checksum: int | None = None
     #: The file that says whether its command has begun, and how that ended.
     receipt: str | None = None
     #: Nobody knows whether its command took effect.

@@ -42,7 +42,7 @@ class _Loop(asyncio.SelectorEventLoop):
 
     def tell(self, ended: Ended) -> None:
         spec, future = self._steps.get(ended.key, (None, None))
-        if not (spec and future and spec.name == ended.name):
+        if not (spec and future and ended.is_of(spec)):
             raise StepFailed(
                 f"it took another path when it was taken up again, at {ended.name}; "
                 "a workflow may depend only on its inputs and on what `run` returns"

@@ -8,10 +8,9 @@ from pydantic import JsonValue, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
 from flockdeck.client.durations import duration
-from flockdeck.client.text import one_line
 from flockdeck.protocol import steps
 from flockdeck.protocol.checks import Expect
-from flockdeck.protocol.operation import MAX_NAME, explain
+from flockdeck.protocol.operation import explain
 from flockdeck.protocol.steps import Answer, Assignment, Diff, Gate, Output, Review, Spec
 from flockdeck.protocol.worktrees import Landing
 
@@ -94,10 +93,13 @@ class Run:
     ) -> Output:
         """Run a program in the run's checkout, with no shell. With `check`, it has to succeed."""
         words = list(map(str, command))
-        step = steps.CommandStep(name=_name(*words), command=words, seconds=duration(str(timeout)))
+        step = steps.CommandStep(
+            name=steps.name_for(*words), command=words, seconds=duration(str(timeout))
+        )
         output = Output.model_validate(await self._take(step))
         if check and output.exit_code:
-            raise StepFailed(f"{step.name} exited with {output.exit_code}: {output.text[-1000:]}")
+            name = output.name or step.name
+            raise StepFailed(f"{name} exited with {output.exit_code}: {output.text[-1000:]}")
         return output
 
     async def ask(self, name: str, prompt: str, *, options: Sequence[str] = ()) -> str:
@@ -114,7 +116,7 @@ class Run:
 
     async def verify(self, *command: str, name: str | None = None, expect: Expect = "pass") -> bool:
         """Record a command, or the checks, against the files. True if it went as expected."""
-        name = name or (_name(*command) if command else "checks")
+        name = name or (steps.name_for(*command) if command else "checks")
         return bool(
             await self._take(steps.VerifyStep(name=name, command=[*command], expect=expect))
         )
@@ -150,13 +152,13 @@ class Run:
             "role": role,
             "after": [*after],
         }
-        return str(await self._take(steps.TaskStep(name=_name(title), fields=fields)))
+        return str(await self._take(steps.TaskStep(name=steps.name_for(title), fields=fields)))
 
     async def child(self, workflow: str, /, **inputs: object) -> Any:
         """Run another workflow here, with this run's intent. Returns its result, as JSON has it."""
         given = to_jsonable_python(inputs)
         return await self._take(
-            steps.ChildStep(name=_name(workflow), workflow=workflow, inputs=given)
+            steps.ChildStep(name=steps.name_for(workflow), workflow=workflow, inputs=given)
         )
 
     async def parallel(self, *branches: Awaitable[T], limit: int = 8) -> list[T]:
@@ -173,14 +175,6 @@ class Run:
         finally:
             for task in tasks:
                 task.cancel()
-
-
-def _name(*words: str) -> str:
-    """It is cut between words, as half a credential would not be recognised and redacted."""
-    name = one_line(" ".join(words))
-    if len(name) > MAX_NAME:
-        name = name[: MAX_NAME + 1].rpartition(" ")[0] or name[:MAX_NAME]
-    return name.strip() or "step"
 
 
 def _fault(answer: Answer, error: ValidationError) -> str:

@@ -108,7 +108,7 @@ def test_credentials_are_neither_stored_nor_shown_and_commands_still_run_as_give
         said = await run.command("sh", "-c", {script!r})
         await run.ask("go", "Go?")
         await run.verify()
-        return said.text
+        await run.command("false", {TOKEN!r}, said.text)
     """
     source = write(deck.repository(), "w", body)
     check = f"sh -c 'echo \"$@\" > {used}' - --password hunter-two"
@@ -117,7 +117,8 @@ def test_credentials_are_neither_stored_nor_shown_and_commands_still_run_as_give
     deck.ok("-quit")
     deck.start()
     run.call("answer", answer="yes")
-    assert run.end()[1].endswith("[REDACTED: environment]")
+    assert run.end()[1].startswith("false [REDACTED: ")
+    assert run.call("output")[0]["output"]["text"].endswith("] [REDACTED: environment]")
     assert used.read_text() == "--password hunter-two\n"
     until(lambda: (deck.run_folder / "withheld.json").read_text() == "{}")
     shown = json.dumps([run.call(view) for view in ("show", "output", "checks")]).encode()
