@@ -3,11 +3,10 @@
 import asyncio
 import gc
 import os
-import socket
 import sys
 
 
-async def serve(link: int, listener: int, inherited: dict[str, str]) -> None:
+async def serve(link: int, listener: int, lock: int, inherited: dict[str, str]) -> None:
     from flockdeck.service.logs import start_logging
 
     start_logging()  # first, so that a deck that keeps failing to load keeps its log short too
@@ -17,13 +16,13 @@ async def serve(link: int, listener: int, inherited: dict[str, str]) -> None:
     from flockdeck.workspace.link import KeeperLink
 
     line = KeeperLink(link)
-    deck = Deck(line, await line.ask("hello"), inherited)
+    deck = Deck(line, await line.hello(), inherited)
     deck.registry.add(Windows(deck))
     gc.freeze()  # the libraries' objects would make every full collection a visible pause
     gc.set_threshold(10_000, 2, 2)  # one read's tokens come and go without a collection
     gc.enable()
     # Leave at once: the next deck and every window are waiting, and all is saved.
-    os._exit(await deck.serve(socket.socket(fileno=listener)))
+    os._exit(await deck.serve(listener, lock))
 
 
 def main() -> None:
@@ -38,7 +37,7 @@ def main() -> None:
         if name.startswith("TEXTUAL") or name == "NO_COLOR":
             del os.environ[name]
     os.environ["TEXTUAL_COLOR_SYSTEM"] = "truecolor"
-    asyncio.run(serve(link, listener, inherited))
+    asyncio.run(serve(link, listener, lock, inherited))
 
 
 if __name__ == "__main__":

@@ -12,8 +12,8 @@ from pydantic_core import to_jsonable_python
 from typer import Argument, Option
 
 from flockdeck.cli.syntax import Context
-from flockdeck.client import connection
-from flockdeck.client.errors import Failure
+from flockdeck.client import connection, presence
+from flockdeck.client.errors import Failure, warn
 from flockdeck.client.paths import Paths
 from flockdeck.client.text import as_lines, one_line
 from flockdeck.protocol.client import Client
@@ -69,7 +69,25 @@ PaneName = Annotated[
 
 
 def call(request: Operation[Result], request_id: str | None = None) -> Result:
-    return Client(Context.project).call(request, request_id)
+    client = Client(Context.project)
+    if connection.inherited_token(client.paths):  # it runs in a pane or a job of the deck's
+        return client.call(request, request_id)
+    if presence.has_died(client.paths):
+        _replace_deck(client.paths)
+    try:
+        return client.call(request, request_id)
+    finally:
+        if news := presence.take_news(client.paths):
+            warn(news)
+
+
+def _replace_deck(paths: Paths) -> None:
+    """Start a deck with the projects that the dead one had open."""
+    from flockdeck.client.instance import connect_or_start
+
+    folder = Context.project or connection.working_folder() or "~"
+    with connect_or_start(paths)[0] as deck:
+        deck.call("deck.open", {"path": folder, "if_empty": True, "shell": True})
 
 
 def call_across_restarts(request: Callable[[], Operation[Result]]) -> Result:
@@ -128,7 +146,7 @@ def check_is_user(*, needs_deck: bool = False) -> None:
     from flockdeck.protocol.remote import MachineList
 
     try:
-        call(MachineList())
+        Client(Context.project).call(MachineList())
     except Failure as failure:
         if needs_deck or failure.code != "no_deck" or failure.details:
             raise

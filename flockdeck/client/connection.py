@@ -8,8 +8,10 @@ import os
 import socket
 import struct
 import sys
+import time
 from collections.abc import Iterator
 
+from flockdeck.client import presence
 from flockdeck.client.errors import Failure, warn
 from flockdeck.client.paths import Paths
 
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 MAX_ADDRESS = 100  # bytes in a socket's path: 104 on macOS, 108 on Linux
+PATIENCE_SECONDS = 30
+_ABSENT = (FileNotFoundError, ConnectionRefusedError)
 
 
 @contextlib.contextmanager
@@ -70,18 +74,42 @@ def working_folder() -> str | None:
         return None
 
 
+def _connect(paths: Paths) -> socket.socket:
+    connection = socket.socket(socket.AF_UNIX)
+    try:
+        with address(paths.socket) as name:
+            connection.connect(name)
+    except OSError:
+        connection.close()
+        raise
+    return connection
+
+
+def _find(paths: Paths) -> socket.socket:
+    """If the socket is missing and a deck lives, wait for it to make another."""
+    with contextlib.suppress(*_ABSENT):
+        return _connect(paths)
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    presence.ring(paths, PATIENCE_SECONDS)
+    while presence.is_locked(paths):
+        with contextlib.suppress(*_ABSENT):
+            return _connect(paths)
+        if time.monotonic() > deadline:
+            message = f"a deck runs, but does not answer on {paths.socket}; its log is {paths.log}"
+            raise Failure("deck_broken", message)
+        time.sleep(0.01)
+    return _connect(paths)
+
+
 class Connection:
     def __init__(self, paths: Paths) -> None:
-        self.socket = socket.socket(socket.AF_UNIX)
         #: What was read beyond the last line.
         self.unread = b""
         self._token = inherited_token(paths)
         try:
-            with address(paths.socket) as name:
-                self.socket.connect(name)
+            self.socket = _find(paths)
         except OSError as error:
-            self.socket.close()
-            if isinstance(error, FileNotFoundError | ConnectionRefusedError):
+            if isinstance(error, _ABSENT):
                 message = "no deck is running; start one with `flockdeck` or `flockdeck -detach`"
             else:
                 message = f"cannot reach the deck at {paths.socket}: {error.strerror}"

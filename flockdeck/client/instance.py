@@ -12,11 +12,10 @@ import socket
 import sys
 import time
 
-from flockdeck.client.connection import Connection, address, call
+from flockdeck.client import presence
+from flockdeck.client.connection import PATIENCE_SECONDS, Connection, address, call
 from flockdeck.client.errors import Failure
 from flockdeck.client.paths import Paths, open_private
-
-PATIENCE_SECONDS = 30
 
 
 def python_command(module: str) -> list[str]:
@@ -45,16 +44,36 @@ def connect_or_start(paths: Paths) -> tuple[Connection, int | None]:
 
 def _start(paths: Paths) -> int | None:
     paths.make()
-    with open(paths.lock, "r+b", opener=open_private) as lock:
-        if not _take(lock.fileno()):
-            return None
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(paths.socket)
-        with socket.socket(socket.AF_UNIX) as listener, address(paths.socket) as name:
-            listener.bind(name)
-            os.chmod(paths.socket, 0o600)
-            listener.listen(1024)
-            return _spawn_keeper(paths, lock.fileno(), listener.fileno())
+    if presence.is_locked(paths) or (lock := take_lock(paths)) is None:
+        return None
+    try:
+        os.ftruncate(lock, 0)
+        with listen(paths) as listener:
+            return _spawn_keeper(paths, lock, listener.fileno())
+    finally:
+        os.close(lock)
+
+
+def take_lock(paths: Paths) -> int | None:
+    """Its descriptor, or None if another process has it."""
+    lock = open_private(paths.lock, os.O_RDWR)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(lock)
+        return None
+    return lock
+
+
+def listen(paths: Paths) -> socket.socket:
+    """A new control socket. Only the holder of the lock may make one."""
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(paths.socket)
+    with socket.socket(socket.AF_UNIX) as listener, address(paths.socket) as name:
+        listener.bind(name)
+        os.chmod(paths.socket, 0o600)
+        listener.listen(1024)
+        return listener.dup()
 
 
 def _spawn_keeper(paths: Paths, *descriptors: int) -> int:
@@ -76,16 +95,10 @@ def _spawn_keeper(paths: Paths, *descriptors: int) -> int:
     return keeper.pid
 
 
-def _take(lock: int) -> bool:
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
 def stop(paths: Paths) -> bool:
     """End the deck and its panes, and return once they have gone. False if none was running."""
+    if presence.has_died(paths):  # a new deck ends what the dead one's panes left running
+        connect_or_start(paths)[0].socket.close()
     try:
         call(paths, "deck.quit")
     except Failure as failure:
@@ -96,9 +109,8 @@ def stop(paths: Paths) -> bool:
         elif failure.code != "disconnected":
             raise
     deadline = time.monotonic() + PATIENCE_SECONDS
-    with open(paths.lock, "rb") as lock:
-        while not _take(lock.fileno()):
-            if time.monotonic() > deadline:
-                raise Failure("timeout", f"the deck has not stopped; its log is {paths.log}")
-            time.sleep(0.01)
+    while presence.is_locked(paths):
+        if time.monotonic() > deadline:
+            raise Failure("timeout", f"the deck has not stopped; its log is {paths.log}")
+        time.sleep(0.01)
     return True

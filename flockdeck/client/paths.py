@@ -21,6 +21,7 @@ class Paths:
         self.socket = f"{self.run}/deck.sock"
         self.lock = f"{self.run}/deck.lock"
         self.log = f"{self.run}/deck.log"
+        self.news = f"{self.run}/news"
         self.panes = f"{self.run}/panes"
         self.bin = f"{self.run}/bin"
         self.hook = f"{self.bin}/flockdeck-hook"

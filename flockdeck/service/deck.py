@@ -6,8 +6,8 @@ import os
 import shutil
 import signal
 import socket
-import tempfile
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -26,6 +26,8 @@ from flockdeck.protocol.events import Bus
 from flockdeck.protocol.registry import Registry
 from flockdeck.questions.queue import Queue
 from flockdeck.runs.wiring import Runs
+from flockdeck.service import logs
+from flockdeck.service.address import Address
 from flockdeck.service.alerts import Alerts
 from flockdeck.service.apps import Apps
 from flockdeck.service.bridge import Bridge
@@ -34,6 +36,7 @@ from flockdeck.service.devices import Devices
 from flockdeck.service.handlers import DeckHandlers
 from flockdeck.service.machines import Machines
 from flockdeck.service.projects import ProjectHandlers
+from flockdeck.service.recovery import Recovery
 from flockdeck.service.server import Server
 from flockdeck.store.database import Database
 from flockdeck.store.documents import Documents
@@ -43,6 +46,7 @@ from flockdeck.team.wiring import Team
 from flockdeck.work.wiring import Work
 from flockdeck.workspace import keeper, link, restore
 from flockdeck.workspace.environment import Environment
+from flockdeck.workspace.journal import Journals
 from flockdeck.workspace.keeper import Message
 from flockdeck.workspace.launcher import Launcher
 from flockdeck.workspace.layout_handlers import LayoutHandlers
@@ -60,7 +64,7 @@ class Attached(Protocol):
 class Deck:
     def __init__(self, line: KeeperLink, hello: Message, inherited: Mapping[str, str]) -> None:
         self.paths, self.bus, self.registry = Paths(), Bus(), Registry()
-        _use_scratch(f"{self.paths.run}/scratch")
+        logs.reopen(self.paths.log)
         lifetime = Lifetime.model_validate(hello["note"])
         self.config = Config(Path(self.paths.config), lifetime.settings)
         lifetime.settings = self.config.settings.model_dump_json(exclude_unset=True)
@@ -68,14 +72,18 @@ class Deck:
         self.database.on_problem = self.bus.notice
         self.environment = Environment(inherited, self.paths)
         self.programs = Programs(self.config, self.environment, lifetime)
+        self._journals = Journals(self.paths.panes, line, hello["note"], self.bus.notice)
         self.workspace = Workspace(
             lifetime,
             Launcher(line, self.environment, self.programs),
             SavedProjects(self.database, self.paths.host, self.bus),
             self.config,
             self.bus,
-            self.paths.panes,
+            self._journals,
         )
+        # Making an environment writes the commands that are on every pane's PATH.
+        write_commands = partial(Environment, inherited, self.paths)
+        self._recovery = Recovery(self.paths, self.workspace, self.database, write_commands)
         self.programs.projects = self.workspace.projects
         self.questions = Queue(self.bus)
         documents = Documents(self.database, self.paths.host, self.bus)
@@ -137,6 +145,7 @@ class Deck:
     def problems(self) -> list[str]:
         others = (
             self.database.problem,
+            self._recovery.problem,
             self.runs.hosting.host.problem,
             None if self._line.alive else link.GONE,
         )
@@ -150,9 +159,12 @@ class Deck:
         self._exit_status = min(self._exit_status, exit_status)  # to quit wins over to restart
         self._stopping.set()
 
-    async def serve(self, listener: socket.socket) -> int:
+    async def serve(self, listener: int, lock: int) -> int:
         """Until told to stop. Returns the exit status, which tells the keeper what comes next."""
         workspace = self.workspace
+        address = Address(self.paths, self._line, listener, lock)
+        if not (workspace.lifetime.begun or self._held):
+            await self._recovery.after_death()
         await self.team.ledger.load()
         await self.work.load()
         await self.runs.load()
@@ -169,7 +181,13 @@ class Deck:
             self._consents.consider(pane)
         callers = Callers(workspace, self.programs, self.work.jobs)
         server = Server(self.registry, callers, Receipts(self.database))
-        await server.start(listener)
+        await server.start(address.listener)
+
+        async def listen_again(listener: socket.socket) -> None:
+            await self._recovery.after_deletion()
+            await server.start(listener)
+
+        await address.watch(listen_again)
         await self._line.tell("ready")
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, self.stop, keeper.REPLACE)
@@ -178,6 +196,7 @@ class Deck:
         await self._stopping.wait()
         await self.courier.settle()
         await self._apps.stop_all()
+        await address.stop_watching(for_good=self._exit_status == keeper.QUIT)
         await server.stop_accepting()
         await workspace.changing.acquire()
         for project in workspace.projects.values():
@@ -191,14 +210,15 @@ class Deck:
         watching.cancel()
         for pane in workspace.panes.values():
             pane.hand_over()
+        await self._journals.settle()
+        if self._exit_status == keeper.QUIT and not self._line.alive:
+            self._clear_up()
         self.work.jobs.end_all()
         self.database.close()
         return self._exit_status
 
-
-def _use_scratch(folder: str) -> None:
-    """A deck leaves without clearing up, so its temporary files lie where the next one does."""
-    shutil.rmtree(folder, ignore_errors=True)
-    with contextlib.suppress(OSError):
-        os.mkdir(folder, 0o700)
-        tempfile.tempdir = folder
+    def _clear_up(self) -> None:
+        """As the keeper would have. What is left would pass for the signs of a sudden death."""
+        shutil.rmtree(self.paths.panes, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            os.unlink(self.paths.socket)

@@ -7,6 +7,8 @@ import os
 import traceback
 from typing import Any
 
+from flockdeck.client.paths import identity, open_private
+
 MAX_LOG = 1 << 20
 
 
@@ -31,6 +33,16 @@ def trim() -> None:
     with contextlib.suppress(OSError):
         if os.fstat(2).st_size > MAX_LOG:
             os.ftruncate(2, 0)
+
+
+def reopen(path: str) -> None:
+    """If the log was deleted, what is written to standard error goes to a new one."""
+    with contextlib.suppress(OSError):
+        if identity(2) != identity(path):
+            log = open_private(path, os.O_WRONLY | os.O_APPEND)
+            os.dup2(log, 1)
+            os.dup2(log, 2)
+            os.close(log)
 
 
 def _on_fault(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:

@@ -35,18 +35,22 @@ class Server:
         self._registry, self._callers, self._receipts = registry, callers, receipts
         #: Connections that are owed an answer before the deck may go.
         self._owed: set[asyncio.StreamWriter] = set()
+        self._servers: list[asyncio.Server] = []
 
     async def start(self, listener: socket.socket) -> None:
+        """An earlier listener stays open, as callers may be in its queue."""
         # Not start_unix_server, which may unlink the socket: that is the keeper's.
-        self._server = await asyncio.start_server(
+        server = await asyncio.start_server(
             self.serve, sock=listener, limit=MAX_REQUEST, backlog=1024
         )
+        self._servers.append(server)
 
     async def stop_accepting(self) -> None:
         """Callers from now on queue for the next deck."""
         loop = asyncio.get_running_loop()
-        for listener in self._server.sockets:
-            loop.remove_reader(listener.fileno())
+        for server in self._servers:
+            for listener in server.sockets:
+                loop.remove_reader(listener.fileno())
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(FINISH_SECONDS):
                 await asyncio.sleep(0.01)  # for those just accepted to show up

@@ -28,6 +28,7 @@ VERSION = 1
 QUIT, REPLACE = 0, 75  # the deck's exit statuses; any other is a crash
 MAX_FAILED_STARTS = 3
 GRACE_SECONDS = 2.0
+WANTED_FILES = 4096
 
 _IUTF8 = 0x4000
 _OPEN_FILES = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -47,6 +48,8 @@ class Keeper:
         self.deck = 0
         self.link: socket.socket | None = None
         self.unread = b""
+        #: The descriptors that came with the request that is being read.
+        self.received: list[int] = []
         self.failed_starts = 0
         self.stopping = False
 
@@ -145,7 +148,8 @@ class Keeper:
         assert self.link
         data = b""
         with contextlib.suppress(ConnectionError):
-            data = self.link.recv(1 << 16)
+            data, descriptors, _, _ = socket.recv_fds(self.link, 1 << 16, 2)
+            self.received = descriptors or self.received
         if not data:
             self.drop_link()
         *lines, self.unread = (self.unread + data).split(b"\n")
@@ -169,6 +173,16 @@ class Keeper:
 
     def do_note(self, request: Message) -> Message:
         self.note = request["note"]
+        return {}
+
+    def do_hold(self, request: Message) -> Message:
+        """The deck has made a new lock and socket, as their files were deleted."""
+        lock, listener = self.received
+        self.received = []
+        os.close(self.lock)
+        self.listener.close()
+        self.lock = lock
+        self.listener = socket.socket(fileno=listener)
         return {}
 
     def do_spawn(self, request: Message) -> Message:
@@ -228,7 +242,14 @@ def _prepare_child(cwd: str) -> None:
     termios.tcsetattr(0, termios.TCSANOW, attributes)
 
 
+def _allow_more_files() -> None:
+    """A pane takes two descriptors in the deck, which inherits this limit."""
+    soft, hard = _OPEN_FILES
+    wanted = WANTED_FILES if hard == resource.RLIM_INFINITY else min(WANTED_FILES, hard)
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
 if __name__ == "__main__":
-    with contextlib.suppress(ValueError, OSError):  # a pane takes two descriptors in the deck
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(_OPEN_FILES[0], 4096), _OPEN_FILES[1]))
+    _allow_more_files()
     sys.exit(Keeper(int(sys.argv[1]), int(sys.argv[2])).run())

@@ -5,9 +5,10 @@ import json
 import os
 import socket
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from flockdeck.client.errors import Failure
+from flockdeck.workspace.descriptors import check_room_for_pane
 from flockdeck.workspace.keeper import Message
 
 GONE = "The keeper has died. Panes run on, but none can start: finish up, then `flockdeck -quit`."
@@ -23,16 +24,40 @@ class KeeperLink:
         self._unread = b""
         self._masters: deque[int] = deque()
         self._waiting: deque[asyncio.Future[Message]] = deque()
+        self._note: Message = {}
         self._sending = asyncio.Lock()
         self._loop = asyncio.get_running_loop()
         self._loop.add_reader(descriptor, self._receive)
 
-    async def ask(self, do: str, **request: object) -> Message:
+    async def hello(self) -> Message:
+        """What the keeper holds from earlier decks."""
+        reply = await self.ask("hello")
+        self._note = dict(reply["note"])
+        return reply
+
+    async def note(self, fields: Message) -> None:
+        """Have the keeper remember these for the next deck, beside the note's other fields."""
+        self._note |= fields
+        await self.tell("note", note=self._note)
+
+    async def entrust(self, lock: int, listener: int) -> bool:
+        """Have it hold these for the next deck. False if it cannot."""
+        try:
+            await self.ask("hold", [lock, listener])
+        except (Failure, OSError):
+            return False
+        return True
+
+    async def ask(self, do: str, descriptors: Sequence[int] = (), **request: object) -> Message:
         """In the reply, `master` is a descriptor."""
+        if do == "spawn":
+            check_room_for_pane()
         future = self._loop.create_future()
         async with self._sending:
             if not self.alive:
                 raise Failure("deck_broken", GONE)
+            if descriptors:
+                socket.send_fds(self._socket, [b" "], descriptors)
             self._waiting.append(future)
             line = json.dumps({"do": do, **request}).encode() + b"\n"
             await self._loop.sock_sendall(self._socket, line)
@@ -44,7 +69,7 @@ class KeeperLink:
     async def tell(self, do: str, **request: object) -> None:
         """For what no longer matters if the keeper has gone."""
         if self.alive:
-            await self.ask(do, **request)
+            await self.ask(do, (), **request)
 
     def _receive(self) -> None:
         try:
@@ -63,8 +88,10 @@ class KeeperLink:
                 arguments = message["exited"], message["pid"], message["status"]
                 self._loop.call_soon(self.on_exit, *arguments)
                 continue
-            if message.get("master"):
+            if message.get("master") and self._masters:
                 message["master"] = self._masters.popleft()
+            elif message.get("master"):  # the system drops one that there is no room for
+                message = {"error": "the deck has too many open files"}
             if not (future := self._waiting.popleft()).done():
                 future.set_result(message)
 

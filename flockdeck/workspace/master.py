@@ -61,6 +61,8 @@ class Master:
         self._read(max(MIN_READ, min(MAX_READ, int(self._rate * seconds))), seconds)
 
     def _read(self, limit: int, seconds: float) -> bool:
+        if self._closed:
+            return False
         parts, size, deadline = [], 0, time.perf_counter() + seconds
         try:
             while size < limit:
@@ -118,8 +120,12 @@ class Master:
         except OSError:
             return None
 
-    def close(self) -> None:
+    def leave(self) -> None:
+        """Read and write no more: what comes from now on is for the next deck."""
         self._closed = True
         self._loop.remove_reader(self._descriptor)
         self._loop.remove_writer(self._descriptor)
+
+    def close(self) -> None:
+        self.leave()
         os.close(self._descriptor)

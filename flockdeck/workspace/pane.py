@@ -15,7 +15,7 @@ from flockdeck.protocol.panes import Status
 from flockdeck.terminal import modes
 from flockdeck.terminal.stream import Stream
 from flockdeck.workspace import processes
-from flockdeck.workspace.journal import Journal
+from flockdeck.workspace.journal import Journal, Journals
 from flockdeck.workspace.master import Master
 from flockdeck.workspace.records import PaneRecord
 from flockdeck.workspace.time_slices import Turns
@@ -52,7 +52,7 @@ class Pane:
         self,
         record: PaneRecord,
         stream: Stream,
-        journal_path: str,
+        journals: Journals,
         bus: Bus,
         turns: Turns,
         judge: "Callable[[Pane], Verdict]",
@@ -86,7 +86,7 @@ class Pane:
         #: The windows that show it. The first decides its size.
         self.viewers: list[Viewer] = []
         self._stream, self._bus, self._turns, self._judge = stream, bus, turns, judge
-        self._journal = Journal(journal_path, stream, bus.notice)
+        self._journal = Journal(journals, record.id, stream)
         self._master: Master | None = None
         self._work_reports, self._title = self.screen.work_reports, self.screen.title
         self._timers: dict[str, asyncio.TimerHandle] = {}
@@ -145,6 +145,7 @@ class Pane:
         self.pid, self.token, self.started, self.exit_code = pid, token, started, None
         self.hooked, self.begun = None, self.record.status not in ("", "starting")
         self.in_turn = self.record.status in ("working", "waiting") and self.record.resumable
+        self._journal.note_process(pid)
         self._master = Master(master, self._keep, self._on_output, self._turns)
         self._master.on_end = lambda: self.on_end(pid)
         self._master.resize(self.screen.columns, self.screen.lines)
@@ -163,6 +164,7 @@ class Pane:
         if self._master:
             self._master.close()
         self._master = None
+        self._journal.rest()
 
     def clear_for_restart(self) -> None:
         """What the last process printed goes into history, and its modes go."""
@@ -178,12 +180,14 @@ class Pane:
 
     def checkpoint(self) -> None:
         self._journal.checkpoint()
+        if self.running and self.pid:
+            self._journal.note_process(self.pid)
 
     def hand_over(self) -> None:
         """The last thing that a deck does with it."""
-        self.checkpoint()
-        if self._master and self._master.unwritten:
-            self._journal.add(frames.INPUT, bytes(self._master.unwritten))
+        if self._master:
+            self._master.leave()
+        self._journal.checkpoint(bytes(self._master.unwritten) if self._master else b"")
 
     # Input and output
 
@@ -203,7 +207,7 @@ class Pane:
     def resize(self, columns: int, rows: int) -> None:
         if (columns, rows) == (self.screen.columns, self.screen.lines):
             return
-        self._journal.add(frames.RESIZE, frames.SIZE.pack(columns, rows))
+        self._write_down(frames.RESIZE, frames.SIZE.pack(columns, rows))
         self.screen.resize(rows, columns)
         self.record.size = columns, rows
         if self._master:
@@ -216,7 +220,12 @@ class Pane:
         self._draw(data)
 
     def _keep(self, data: bytes) -> None:
-        self._journal.add(frames.DATA, data)
+        self._write_down(frames.DATA, data)
+
+    def _write_down(self, kind: bytes, payload: bytes) -> None:
+        self._journal.add(kind, payload)
+        if not self._master:
+            self._journal.rest()
 
     def _draw(self, data: bytes) -> None:
         try:

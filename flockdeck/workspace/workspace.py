@@ -34,7 +34,7 @@ class Workspace:
         saved: SavedProjects,
         config: Config,
         bus: Bus,
-        journals: str,
+        journals: journal.Journals,
     ) -> None:
         self.lifetime, self.launcher, self.saved, self.bus = lifetime, launcher, saved, bus
         self.projects: dict[str, Project] = {}
@@ -113,12 +113,21 @@ class Workspace:
 
     def make_pane(self, record: PaneRecord, *, replay: bool = False) -> Pane:
         """A pane with no process and no place yet."""
-        path, limit = f"{self._journals}/{record.id}", self._config.settings.history
-        stream, unread = journal.replay(path, History(limit)) if replay else (None, b"")
+        limit = self._config.settings.history
+        # Its process is gone, but a deck that was killed with its keeper has left its screen.
+        is_left_over = not replay and self._journals.has(record.id)
+        stream, unread = None, b""
+        if replay or is_left_over:
+            stream, unread = journal.replay(self._journals, record.id, History(limit))
         stream = stream or Stream(Screen(*record.size, History(limit)))
         stream.screen.palette = self.palette
-        pane = Pane(record, stream, path, self.bus, self._turns, self.launcher.programs.judge)
-        pane.input_owed = unread
+        judge = self.launcher.programs.judge
+        pane = Pane(record, stream, self._journals, self.bus, self._turns, judge)
+        if is_left_over:
+            pane.clear_for_restart()
+            pane.resize(*record.size)
+        else:
+            pane.input_owed = unread
         pane.watchers.add(self.clipboard.take_from)
         pane.on_end = partial(self._on_end, record.id)
         return pane
@@ -228,7 +237,7 @@ class Workspace:
             self._refused.add(project.path)
 
     async def save_all(self) -> None:
-        await self.launcher.keeper.tell("note", note=self.lifetime.model_dump())
+        await self.launcher.keeper.note(self.lifetime.model_dump())
         self._unsaved, self._refused = self._unsaved | self._refused, set()
         while self._unsaved:
             if project := self.projects.get(self._unsaved.pop()):

@@ -184,8 +184,12 @@ def test_a_full_disk_is_named_and_costs_no_pane_and_nothing_saved(deck, disk):
     window.see("9998")
     window.see("not being saved")
     pids = {pane["pid"] for pane in deck.panes()}
-    deck.ok("restart")
+    for _ in range(2):
+        deck.ok("restart")
+    deck.crash()
     assert {pane["pid"] for pane in deck.panes()} == pids
+    history = deck.read(deck.panes()[1]["pane"], lines=10_000).split("\n")
+    assert [line for line in history if line.isdigit()][-9998:] == [*map(str, range(2, 10_000))]
     disk('rm "$0/ballast"')
     deck.user("task.add", title="later")
     deck.ok("-quit")
