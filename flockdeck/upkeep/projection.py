@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from flockdeck.client.errors import Failure
 from flockdeck.client.paths import Paths
 from flockdeck.config.files import MAX_FILE, bad_file
+from flockdeck.upkeep import imports
 
 Scope = Literal["project", "user"]
 State = Literal["current", "missing", "behind", "edited", "linked"]
@@ -17,7 +18,7 @@ State = Literal["current", "missing", "behind", "edited", "linked"]
 # The digest tells whether someone has written between the markers.
 _START = re.compile(r"^\ufeff?<!-- flockdeck:start(?: (\w+))? -->[ \t]*\r?\n", re.MULTILINE)
 _END = re.compile(r"^<!-- flockdeck:end -->", re.MULTILINE)
-_IMPORT = re.compile(r"^@(\S+)\s*$", re.MULTILINE)
+_IMPORT_LINE = re.compile(r"^@\S+\s*$", re.MULTILINE)
 _CURSOR_HEAD = "---\ndescription: Instructions that all agents share\nalwaysApply: true\n---\n"
 
 
@@ -56,13 +57,32 @@ def plan(source: Path, targets: dict[str, Path]) -> list[Projection]:
     seen = {source.resolve()}
     for name, path in targets.items():
         old = _read(path)
-        imported = {path.parent / file for file in _IMPORT.findall(old)}
-        if path.resolve() in seen or imported & {source, *(one.path for one in found)}:
+        if path.resolve() in seen:
             found.append(Projection(name, path, "linked", old, old))
         else:
-            found.append(_project(name, path, old, body))
+            found.append(_load_once(name, path, old, body, seen))
         seen.add(path.resolve())
     return found
+
+
+def _load_once(name: str, path: Path, old: str, body: str, carriers: set[Path]) -> Projection:
+    """`carriers` have the text already, so a file that imports one of them needs no copy."""
+    before, _, inside, after = _parts(path, old)
+    own = before + after
+    if name == "codex":  # it imports nothing, so there a name in a sentence is only a name
+        own = "\n".join(_IMPORT_LINE.findall(own))
+    loaded = imports.loaded(path, own)
+    loaded.pop(path.resolve(), None)
+    if any(file in carriers or _START.search(text) for file, text in loaded.items()):
+        if inside is None:
+            return Projection(name, path, "linked", old, old)
+        is_edited = _project(name, path, old, body).state == "edited"
+        return Projection(name, path, "edited" if is_edited else "behind", old, before + after)
+    # The agent may or may not take it for an import. It loads no file twice, so a sure one is safe.
+    for file, written in imports.mentioned(path, own).items():
+        if file in carriers:
+            return _project(name, path, old, f"@{written}\n")
+    return _project(name, path, old, body)
 
 
 def _project(name: str, path: Path, old: str, body: str) -> Projection:

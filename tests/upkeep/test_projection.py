@@ -1,3 +1,8 @@
+import pytest
+
+from flockdeck.upkeep import projection
+
+
 def test_only_what_lies_between_the_markers_is_written(deck):
     source, claude, gemini = (
         deck.project / name for name in ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
@@ -37,3 +42,36 @@ def test_a_file_that_imports_another_target_gets_no_second_copy(deck):
     deck.ok("projection", "emit")
     assert claude.read_text() == "@AGENTS.md\n"
     assert "Be brief." in (deck.project / "AGENTS.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("own", "block"),
+    [
+        ("Follow @AGENTS.md in all things.", None),
+        ("- see @./docs/../AGENTS.md", None),
+        ("Read @docs/more.md first.", None),
+        ("Follow the rules (@AGENTS.md).", "@AGENTS.md"),
+        ("Write `@AGENTS.md` to import it.", "Be brief."),
+        ("```\n@AGENTS.md\n```", "Be brief."),
+        ("<!-- @AGENTS.md -->", "Be brief."),
+        ("Mail me@AGENTS.md or @someone", "Be brief."),
+    ],
+)
+def test_the_shared_text_is_loaded_once_however_it_is_imported(tmp_path, own, block):
+    def emit():
+        (one,) = projection.plan(tmp_path / "AGENTS.md", {"claude": claude})
+        projection.write(one)
+        return one.state
+
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs/more.md").write_text("And @../AGENTS.md too, and @more.md")
+    (tmp_path / "AGENTS.md").write_text("Be brief.")
+    claude = tmp_path / "CLAUDE.md"
+    emit()
+    claude.write_text(f"{own}\n{claude.read_text()}")  # a copy from before the import goes too
+    emit()
+    assert emit() == ("current" if block else "linked")
+    added = claude.read_text().removeprefix(own).split("\n")
+    assert [line for line in added if line and "flockdeck:" not in line] == (
+        [block] if block else []
+    )

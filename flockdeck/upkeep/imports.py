@@ -1,0 +1,51 @@
+"""The files that an agent loads with its instructions, because those name them after an `@`."""
+
+import contextlib
+import os
+import re
+from pathlib import Path
+
+from flockdeck.config.files import MAX_FILE
+
+MAX_HOPS = 4  # as far as both Claude Code and Gemini CLI follow them
+
+_NOT_READ = re.compile(
+    r"^[ \t]*(?P<fence>`{3,}|~{3,}).*?(?:^[ \t]*(?P=fence)|\Z)"  # a block of code
+    r"|(?P<ticks>`+)[^\n]*?(?P=ticks)"  # code in a line
+    r"|<!--.*?-->",
+    re.MULTILINE | re.DOTALL,
+)
+_IMPORT = re.compile(r"(?<![^\s\ufeff])@((?:\\ |\S)+)")
+_NEAR_IMPORT = re.compile(r"(?<![\w.])@([\w~./-]*\w)")
+
+
+def loaded(path: Path, text: str) -> dict[Path, str]:
+    """The text of each file that this one imports, directly or not, by its real path."""
+    found: dict[Path, str] = {}
+    waiting = [(path, text)]
+    for _ in range(MAX_HOPS):
+        named = {
+            _resolve(file, name.replace("\\ ", " "))
+            for file, its_text in waiting
+            for name in _IMPORT.findall(_NOT_READ.sub(" ", its_text))
+        }
+        waiting = [(file, _read(file)) for file in named - found.keys()]
+        found.update(waiting)
+    return found
+
+
+def mentioned(path: Path, text: str) -> dict[Path, str]:
+    """Names that touch punctuation too, as in `(@AGENTS.md).`, which an agent may not import."""
+    names = _NEAR_IMPORT.findall(_NOT_READ.sub(" ", text))
+    return {_resolve(path, name): name for name in names}
+
+
+def _resolve(file: Path, name: str) -> Path:
+    return Path(os.path.realpath(file.parent / os.path.expanduser(name.replace("\0", ""))))
+
+
+def _read(path: Path) -> str:
+    with contextlib.suppress(OSError):
+        if path.is_file() and path.stat().st_size <= MAX_FILE:
+            return path.read_text("utf-8", "replace")
+    return ""
