@@ -63,10 +63,8 @@ def find(agent: Agent, environment: Mapping[str, str] = os.environ) -> Key | Non
 def known(agent: Agent) -> set[str]:
     """Every key that a tool might come across, but not the short words that local servers take."""
     env = os.environ | agent.env
-    found = {
-        *stored().values(),
-        *(env.get(name, "") for name in (*HOSTS, *agent.key_env, ANY_AGENT)),
-    }
+    names = [name for name in env if name in agent.key_env or name.endswith("_API_KEY")]
+    found = {*stored().values(), *(env[name] for name in names)}
     return {secret.strip() for secret in found if len(secret.strip()) >= 8}
 
 

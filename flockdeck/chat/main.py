@@ -3,6 +3,7 @@
 import logging
 import warnings
 
+from flockdeck.agents import keys
 from flockdeck.agents.command import fill
 from flockdeck.chat.log import Log
 from flockdeck.chat.session import Session
@@ -20,9 +21,9 @@ async def chat(agent: Agent, model: str | None, log: Log, prompt: str | None) ->
     if agent.acp:
         from flockdeck.chat.structured import connect
 
-        async with connect(
-            session := Session(log), fill(agent.acp, {"model": model or ""})
-        ) as mind:
+        session = Session(log)
+        command = fill(agent.acp, {"model": model or ""})
+        async with connect(session, command, keys.known(agent)) as mind:
             return await session.run(mind, agent.name, prompt)
     from flockdeck.chat.api import ApiMind
     from flockdeck.chat.wires import Wire

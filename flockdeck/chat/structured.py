@@ -6,28 +6,34 @@ import json
 import os
 import tempfile
 from collections.abc import AsyncIterator
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import acp
 from acp import schema
 from acp.client.connection import ClientSideConnection
+from pydantic import BaseModel
+from pydantic_core import to_json
 
 from flockdeck.agents.transcript import Tokens
 from flockdeck.chat.log import Entry
 from flockdeck.chat.session import Session
-from flockdeck.chat.tools import diff
+from flockdeck.chat.tools import diff, without_keys
 from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
 
+M = TypeVar("M", bound=BaseModel)
+
 START_SECONDS, CANCEL_SECONDS = 120, 5
 MAX_MESSAGE = 64 << 20
+MAX_ERRORS = 64 << 10
 _FAULTS = (acp.RequestError, OSError, ValueError)
 
 
 class AcpMind:
     """It is the protocol's client too. It offers no files or terminal: the agent has its own."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, keys: set[str]) -> None:
+        self._keys = keys
         self._session, self._id = session, ""
         self._agent: ClientSideConnection
         self._is_briefed = self._in_turn = False
@@ -65,7 +71,7 @@ class AcpMind:
             raise
         except _FAULTS as error:
             advice = "; restart this pane" * isinstance(error, OSError)
-            raise Failure("undelivered", f"{_said(error)}{advice}") from None
+            raise Failure("undelivered", f"{_said(error, self._keys)}{advice}") from None
         finally:
             self._in_turn, self._calls = False, {}
         self._is_briefed = True
@@ -75,9 +81,17 @@ class AcpMind:
         if reply.stop_reason not in ("end_turn", "cancelled"):
             raise Failure("undelivered", f"it stopped: {reply.stop_reason.replace('_', ' ')}")
 
+    def _without_keys(self, message: M) -> M:
+        """Wherever they stand in it: a title, a call's input, its result or a diff."""
+        text = message.model_dump_json(by_alias=True)
+        hidden = without_keys(text, (to_json(key).decode()[1:-1] for key in self._keys))
+        return message if hidden == text else message.model_validate_json(hidden)
+
     async def session_update(self, session_id: str, update: object, **_: Any) -> None:
         if not self._in_turn:  # it replays what it resumes
             return
+        if isinstance(update, BaseModel):
+            update = self._without_keys(update)
         match update:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
                 self._session.say(text)
@@ -94,6 +108,7 @@ class AcpMind:
         options: list[schema.PermissionOption],
         **_: Any,
     ) -> schema.RequestPermissionResponse:
+        tool_call = self._without_keys(tool_call)
         if begun := self._calls.get(tool_call.tool_call_id):  # the request may give only its id
             known = ("title", "kind", "raw_input", "content")
             lacking = {
@@ -131,14 +146,14 @@ def _told(call: schema.ToolCallUpdate | schema.ToolCallProgress) -> str:
     return "\n".join(texts)
 
 
-def _said(error: Exception) -> str:
+def _said(error: Exception, keys: set[str]) -> str:
     more = error.data if isinstance(error, acp.RequestError) else None
-    return one_line(f"{str(error) or type(error).__name__} {more or ''}")[:500]
+    return one_line(without_keys(f"{str(error) or type(error).__name__} {more or ''}", keys))[:500]
 
 
 @contextlib.asynccontextmanager
-async def connect(session: Session, command: list[str]) -> AsyncIterator[AcpMind]:
-    mind = AcpMind(session)
+async def connect(session: Session, command: list[str], keys: set[str]) -> AsyncIterator[AcpMind]:
+    mind = AcpMind(session, keys)
     async with contextlib.AsyncExitStack() as stack:
         errors = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         transport = {"stderr": errors.fileno(), "limit": MAX_MESSAGE}
@@ -150,7 +165,10 @@ async def connect(session: Session, command: list[str]) -> AsyncIterator[AcpMind
             )
             await asyncio.wait_for(mind.open(agent), START_SECONDS)
         except _FAULTS as error:
-            errors.seek(max(0, errors.tell() - 300))
-            said = f"{_said(error)} {one_line(errors.read().decode(errors='replace'))}"
+            errors.seek(max(0, errors.tell() - MAX_ERRORS))
+            printed = without_keys(errors.read().decode(errors="replace"), keys)
+            said = (
+                f"{_said(error, keys)} {one_line(printed[-300:])}"  # cut last, or part would show
+            )
             raise Failure("spawn_failed", f"{command[0]} did not start: {said}") from None
         yield mind

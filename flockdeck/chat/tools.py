@@ -5,6 +5,7 @@ import contextlib
 import difflib
 import os
 import signal
+from collections.abc import Iterable
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT
 
@@ -13,6 +14,12 @@ from pydantic import BaseModel, Field
 MAX_RESULT, MAX_FILE = 30_000, 8 << 20
 #: What the model sees in place of a key.
 HIDDEN = "[hidden key]"
+
+
+def without_keys(text: str, keys: Iterable[str]) -> str:
+    for key in sorted(keys, key=len, reverse=True):  # one may be part of another
+        text = text.replace(key, HIDDEN)
+    return text
 
 
 class Tool(BaseModel):

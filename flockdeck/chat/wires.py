@@ -6,7 +6,7 @@ from pydantic_ai.exceptions import ModelHTTPError
 from pydantic_ai.models import Model
 
 from flockdeck.agents import entries, keys
-from flockdeck.chat.tools import HIDDEN
+from flockdeck.chat.tools import without_keys
 from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
 from flockdeck.config.agent import Agent
@@ -30,9 +30,7 @@ class Wire:
         os.environ.update(hidden)
 
     def without_key(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, HIDDEN)
-        return text
+        return without_keys(text, self._secrets)
 
     def failure(self, error: Exception) -> Failure:
         said = str(error) or type(error).__name__
