@@ -34,7 +34,7 @@ from tests.support.parts import ROOT
 FOLDER = ROOT / "docs" / "reference"
 #: Between flockdeck's own processes, and free to change.
 INTERNAL = ("agent.", "bridge.", "host.", "topic.", "verify.", "window.", "device.check")
-INTERNAL += ("device.redeem", "machine.digest", "machine.report", "machine.wanted")
+INTERNAL += ("device.prompt", "device.redeem", "machine.digest", "machine.report", "machine.wanted")
 NAMED = {Status: "Status", TaskState: "TaskState", LandingState: "LandingState"}
 NAMED |= {RunStatus: "RunStatus", Outcome: "Outcome", EventType: "EventType"}
 

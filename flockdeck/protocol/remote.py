@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from flockdeck.protocol.agents import Receipt, Text
 from flockdeck.protocol.events import Event
 from flockdeck.protocol.layout import ProjectInfo
 from flockdeck.protocol.operation import Argument, Model, Name, Operation
@@ -106,6 +107,16 @@ class DeviceCheck(Operation[Device]):
     is_tool = False
     repeatable = True
     secret: str = Field(max_length=200)
+
+
+class DevicePrompt(Operation[Receipt]):
+    """Give an agent a turn on a device's behalf. If it is held, revoking the device drops it."""
+
+    op = "device.prompt"
+    is_tool = False
+    secret: str = Field(max_length=200)
+    pane: str
+    text: Text
 
 
 class DeviceList(Operation[list[Device]]):

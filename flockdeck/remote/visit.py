@@ -15,12 +15,11 @@ from rich.text import Text
 from flockdeck.client.errors import Failure
 from flockdeck.client.text import as_lines, one_line
 from flockdeck.config.remote import Remote
-from flockdeck.protocol.agents import PanePrompt
 from flockdeck.protocol.events import Event
 from flockdeck.protocol.operation import Model, at_most, explain
 from flockdeck.protocol.panes import PaneInfo, PaneKeys, PaneList, PaneRead
 from flockdeck.protocol.questions import QuestionAnswer, QuestionList
-from flockdeck.protocol.remote import DeviceCheck, MachineList
+from flockdeck.protocol.remote import DeviceCheck, DevicePrompt, MachineList
 from flockdeck.remote.deck import Deck, next_events
 
 log = logging.getLogger(__name__)
@@ -179,7 +178,8 @@ class Visit:
         if message.pane not in await self._agents():
             raise Failure("not_found", "no agent runs in that pane")
         if isinstance(message, Prompt):
-            receipt = await self._deck.call(PanePrompt(pane=message.pane, text=message.text))
+            prompt = DevicePrompt(secret=self._secret, pane=message.pane, text=message.text)
+            receipt = await self._deck.call(prompt)
             if receipt.state == "failed":
                 raise Failure("undelivered", receipt.reason)
             return "Sent." if receipt.delivered else f"Held, as {receipt.reason}."

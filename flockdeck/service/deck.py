@@ -107,7 +107,7 @@ class Deck:
         self._alerts = Alerts(self.workspace, self.config, self.questions, documents)
         self.bridge = Bridge(self.config, documents, self.bus, self.work.jobs, self._alerts)
         self._apps = Apps(self.workspace, self.config, self.work.jobs)
-        self._devices = Devices(self.config, documents, self.bus)
+        self._devices = Devices(self.config, documents, courier)
         self.machines = Machines(
             self.workspace, self.config, self.questions, self.runs.reports, self.registry
         )

@@ -6,15 +6,19 @@ import hashlib
 import secrets
 import time
 
+from flockdeck.agents.delivery import Courier
 from flockdeck.client.errors import Failure
 from flockdeck.config.files import plain
 from flockdeck.config.live import Config
 from flockdeck.protocol import remote as ops
-from flockdeck.protocol.events import Bus, Event
+from flockdeck.protocol.agents import Receipt
+from flockdeck.protocol.events import Event
 from flockdeck.protocol.operation import Model
 from flockdeck.protocol.registry import Caller, handler
 from flockdeck.protocol.remote import PAIRING_SECONDS, Device, Pairing
 from flockdeck.store.documents import Documents
+from flockdeck.workspace import reach
+from flockdeck.workspace.records import Prompt
 
 MAX_DEVICES = 100
 SEEN_SECONDS = 3600  # between notes on disk of when one was seen
@@ -33,8 +37,11 @@ def _digest(secret: str) -> str:
 
 
 class Devices:
-    def __init__(self, config: Config, documents: Documents, bus: Bus) -> None:
-        self._config, self._documents, self._bus = config, documents, bus
+    def __init__(self, config: Config, documents: Documents, courier: Courier) -> None:
+        self._config = config
+        self._documents = documents
+        self._courier = courier
+        self._bus = courier.workspace.bus
         self._kept, self._changing = _Kept(), asyncio.Lock()
 
     async def load(self) -> None:
@@ -97,6 +104,16 @@ class Devices:
         return device
 
     @handler
+    async def prompt(self, caller: Caller, request: ops.DevicePrompt) -> Receipt:
+        pane = reach.find(self._courier.workspace, caller, request.pane)
+        device = self._kept.devices.get(_digest(request.secret))
+        if not (device and device.control):
+            raise Failure("forbidden", "this device is not paired, or may only look")
+        # Its id says whose it is, in this deck and in the next.
+        prompt = Prompt(id=f"{device.id}-{secrets.token_hex(4)}", text=request.text)
+        return await self._courier.send(pane, prompt)
+
+    @handler
     async def list_devices(self, caller: Caller, request: ops.DeviceList) -> list[Device]:
         return list(self._kept.devices.values())
 
@@ -112,5 +129,11 @@ class Devices:
         keys = list(self._kept.devices) if request.device is None else [self._find(request.device)]
         gone, self._kept.codes = [self._kept.devices.pop(key) for key in keys], {}
         self._bus.announce(Event(type="device.revoked"))
+        await self._drop_prompts({device.id for device in gone})
         await self._save()
         return gone
+
+    async def _drop_prompts(self, devices: set[str]) -> None:
+        for pane in list(self._courier.workspace.panes.values()):
+            if theirs := [p for p in pane.record.prompts if p.id.partition("-")[0] in devices]:
+                await self._courier.cancel(pane, theirs)

@@ -8,7 +8,7 @@ from flockdeck.client.errors import Failure
 from flockdeck.config.live import Config
 from flockdeck.protocol.events import Event
 from flockdeck.team.briefing import EFFORT
-from flockdeck.team.ledger import Ledger
+from flockdeck.team.ledger import Change, Ledger
 from flockdeck.team.roster import Roster, describe
 from flockdeck.team.tasks import Tasks
 from flockdeck.workspace.pane import Pane
@@ -78,7 +78,19 @@ class News:
                 for other in set(told):
                     change.notify(other, text)
                 if not pane:
+                    self._return_unread(change, name)
                     change.put(*self._ledger.inbox(name).values(), stays=False)
+
+    def _return_unread(self, change: Change, closed: str) -> None:
+        """Whoever wrote to a pane that has closed gets back what it never read."""
+        for letter in self._ledger.unread(closed):
+            said = f"Pane {closed} was closed before it read message {letter.id}"
+            sender = self.workspace.panes.get(letter.from_pane or "")
+            if letter.kind == "user":
+                self.workspace.clipboard.put(letter.text)
+                self.workspace.bus.notice(f"{said}, which is now in the paste buffer")
+            elif sender:
+                change.notify(sender, f"{said}. You had written:\n{letter.text}")
 
     async def _write(self, texts: dict[Pane, str], *, quiet: bool) -> None:
         with contextlib.suppress(Failure):

@@ -134,3 +134,19 @@ def test_it_is_off_until_enabled_needs_tls_off_loopback_and_can_be_erased(deck):
 def test_an_address_that_cannot_be_read_is_refused(deck, url):
     done = deck.start().run("remote", "enable", "-url", url)
     assert done.returncode == 2 and "url" in done.stderr and "^" not in done.stderr
+
+
+@pytest.mark.slow
+def test_revoking_a_device_drops_its_held_prompts_and_no_others(deck, agent, phone):
+    async def test(phone):
+        agent.ask("Run it?")
+        await phone.open(await phone.pair(link(deck)))
+        assert await phone.send("prompt", pane=agent.pane, text="from the phone") is None
+
+    phone(test)
+    deck.call("pane.prompt", pane=agent.pane, text="from the desk")
+    deck.ok("restart")
+    assert deck.pane(agent.pane)["held"] == 2
+    deck.call("device.revoke", device=deck.call("device.list")[0]["id"])
+    held = deck.call("pane.explain", pane=agent.pane)["prompts"]
+    assert [prompt["text"] for prompt in held] == ["from the desk"]

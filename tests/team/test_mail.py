@@ -189,3 +189,12 @@ def test_five_hundred_sends_and_moves_among_kills_lose_and_repeat_nothing(deck):
     notices = (f"task T{n + 1} assigned to you: task {n}" for n in range(250))
     assert texts == sorted([*notices, *(f"text {n}" for n in range(0, 500, 2))])
     assert len(deck.user("task.list", state="assigned")) == 250
+
+
+def test_mail_that_a_closed_pane_never_read_goes_back_to_its_sender(deck, team):
+    team.manager.call("mail.send", target="worker", text="use the new API")
+    deck.user("mail.send", target="worker", text="mine")
+    deck.call("pane.close", pane=team.worker.pane, force=True)
+    (returned,) = until(team.manager.inbox)
+    assert returned.endswith("before it read message 1. You had written:\nuse the new API")
+    assert "message 2, which is now in the paste buffer" in deck.log
