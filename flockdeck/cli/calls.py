@@ -1,6 +1,5 @@
 """What every command does: call an operation, and print the result for a person or a program."""
 
-import codecs
 import json
 import re
 import sys
@@ -8,7 +7,6 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Annotated
 
-from pydantic_core import to_jsonable_python
 from typer import Argument, Option
 
 from flockdeck.cli.syntax import Context
@@ -17,7 +15,7 @@ from flockdeck.client.errors import Failure, warn
 from flockdeck.client.paths import Paths
 from flockdeck.client.text import as_lines, one_line
 from flockdeck.protocol.client import Client
-from flockdeck.protocol.operation import Operation, Result
+from flockdeck.protocol.operation import Operation, Result, json_of
 
 _WORD = re.compile(r"[\w@%+=:,./-]+")
 
@@ -101,15 +99,8 @@ def call_across_restarts(request: Callable[[], Operation[Result]]) -> Result:
 
 
 def written(words: list[str], limit: int) -> str:
-    """The words, or for `-`, standard input: enough of it for the operation to judge its size."""
-    if words != ["-"]:
-        return " ".join(words)
-    data = sys.stdin.buffer.read(2 * limit + 8)
-    try:
-        text = codecs.getincrementaldecoder("utf-8-sig")().decode(data, len(data) <= 2 * limit)
-    except UnicodeDecodeError:
-        raise Failure("usage", "standard input is not UTF-8; convert it first") from None
-    return text.replace("\r\n", "\n").removesuffix("\n")
+    """The words as one text."""
+    return " ".join(words)
 
 
 def indented(text: str) -> list[str]:
@@ -118,7 +109,7 @@ def indented(text: str) -> list[str]:
 
 
 def show(as_json: bool, data: object, lines: Iterable[str] = ()) -> None:
-    for line in [json.dumps(to_jsonable_python(data))] if as_json or Context.json else lines:
+    for line in [json.dumps(json.loads(json_of(data)))] if as_json or Context.json else lines:
         print(line)
 
 

@@ -8,14 +8,14 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from flockdeck.cli.calls import Json, RequestId, Words, call, indented, show, table, written
+from flockdeck.cli.calls import Json, RequestId, Words, call, indented, show, table
 from flockdeck.cli.syntax import Commands, Context
 from flockdeck.client.durations import duration
 from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line, visible
 from flockdeck.protocol import mail as ops
 from flockdeck.protocol.figures import clock
-from flockdeck.protocol.mail import MAX_TEXT, MAX_WAIT, Mail
+from flockdeck.protocol.mail import MAX_WAIT, Mail
 
 PAUSE_SECONDS = 5.0  # between the lines of -follow, each of which may cost its reader a turn
 MAX_SINGLY, MAX_LINES = 3, 100
@@ -41,7 +41,7 @@ def send(
 
     Flags come before the target. `role:ID` means the role where a pane has the same name.
     """
-    sent = call(ops.MailSend(target=target, text=written(text, MAX_TEXT)), request_id)
+    sent = call(ops.MailSend(target=target, text=" ".join(text)), request_id)
     show(as_json, sent, map(_fate, sent))
 
 
@@ -62,7 +62,7 @@ def ping(
     as_json: Json = False,
 ) -> None:
     """Send a message to another project's manager."""
-    sent = call(ops.MailPing(project=project, text=written(text, MAX_TEXT)), request_id)
+    sent = call(ops.MailPing(project=project, text=" ".join(text)), request_id)
     show(as_json, sent, map(_fate, sent))
 
 

@@ -112,7 +112,7 @@ def read(
 @app.add("send")
 def send(
     pane: PaneName,
-    text: Annotated[str, Argument(metavar="TEXT", help="Put -- first if it starts with a dash.")],
+    text: Annotated[str, Argument(metavar="STRING", help="Put -- first if it starts with a dash.")],
     request_id: RequestId = None,
     as_json: Json = False,
 ) -> None:

@@ -19,13 +19,11 @@ from flockdeck.cli.calls import (
     pane_names,
     show,
     table,
-    written,
 )
 from flockdeck.cli.syntax import Commands
 from flockdeck.client.errors import Failure, warn
 from flockdeck.client.text import one_line
 from flockdeck.protocol import agents as ops
-from flockdeck.protocol.operation import MAX_ARGUMENT
 from flockdeck.protocol.questions import PaneAnswer
 from flockdeck.protocol.team import PaneRecordTo, TeamHandOver
 
@@ -48,7 +46,7 @@ def prompt(
 
     One that cannot take it now gets it once it can, and the exit status is 1.
     """
-    text = written(words, MAX_ARGUMENT) if words else None
+    text = " ".join(words) if words else None
     if cancel == (text is not None):
         raise Failure("usage", "give the prompt, or --cancel alone")
     if text is None:

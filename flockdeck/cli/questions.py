@@ -17,14 +17,12 @@ from flockdeck.cli.calls import (
     indented,
     show,
     table,
-    written,
 )
 from flockdeck.cli.syntax import Commands
 from flockdeck.client.errors import Failure, warn
 from flockdeck.client.text import one_line
 from flockdeck.protocol import figures
 from flockdeck.protocol.agents import DeckUsage, PaneUsage
-from flockdeck.protocol.operation import MAX_ARGUMENT
 from flockdeck.protocol.questions import DeckNotify, Question, QuestionAnswer, QuestionList
 from flockdeck.protocol.remote import MachineList
 
@@ -71,7 +69,7 @@ def notify(
     as_json: Json = False,
 ) -> None:
     """Send the user a notification."""
-    call(request := DeckNotify(text=written(text, MAX_ARGUMENT)), request_id)
+    call(request := DeckNotify(text=" ".join(text)), request_id)
     show(as_json, request)
 
 

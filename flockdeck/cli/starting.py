@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from flockdeck.cli import piped
 from flockdeck.client.errors import Failure
 from flockdeck.protocol.runs import Constraint, Outcome
 
@@ -66,7 +67,10 @@ def start_fields(flags: dict[str, Any]) -> dict[str, Any]:
         "fallback",
     )
     return {name: flags.get(name) for name in same} | {
-        "texts": pairs("--input", flags["texts"]),
+        "texts": {
+            name: piped.read() if text == "-" else text
+            for name, text in pairs("--input", flags["texts"]).items()
+        },
         "inputs": inputs,
         "constraints": [
             Constraint(text=text, severity=severity)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import typer
 from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
 
+from flockdeck.cli import piped
 from flockdeck.client.errors import Failure
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -70,6 +71,10 @@ def _spelt(argument: Any) -> str:
 class Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         return super().parse_args(ctx, normalise(self, ctx, args))
+
+    def invoke(self, ctx: Any) -> Any:
+        piped.fill_in(self.params, ctx.params)
+        return super().invoke(ctx)
 
     def _arguments(self) -> list[TyperArgument]:
         return [one for one in self.params if isinstance(one, TyperArgument) and not one.hidden]

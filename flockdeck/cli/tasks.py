@@ -5,14 +5,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from flockdeck.cli.calls import Json, RequestId, Words, call, indented, show, table, written
+from flockdeck.cli.calls import Json, RequestId, Words, call, indented, show, table
 from flockdeck.cli.syntax import Commands
 from flockdeck.client.errors import warn
 from flockdeck.client.text import one_line
 from flockdeck.protocol import tasks as ops
 from flockdeck.protocol.figures import clock
 from flockdeck.protocol.operation import Operation
-from flockdeck.protocol.tasks import MAX_BODY, MAX_NOTE, Details, Standing
+from flockdeck.protocol.tasks import Details, Standing
 
 app = Commands()
 app.add_typer(task := Commands(name="task", help="The project's task board."))
@@ -49,7 +49,6 @@ def add(
 ) -> None:
     """Put a planned task on the board."""
     others = [name for given in after or () for name in given.split(",")]
-    body = written([body], MAX_BODY)
     request = ops.TaskAdd(title=" ".join(title), body=body, role=role, branch=branch, after=others)
     _change(request, request_id, as_json)
 
@@ -118,14 +117,14 @@ def status(
     as_json: Json = False,
 ) -> None:
     """Move a task to another state."""
-    given = {"id": name, "state": state, "note": written([note], MAX_NOTE)}
+    given = {"id": name, "state": state, "note": note}
     _change(ops.TaskMove.model_validate(given), request_id, as_json)
 
 
 @task.add("note", free_text=True)
 def note(name: Id, text: Words, request_id: RequestId = None, as_json: Json = False) -> None:
     """Add a note. A text of - is read from standard input."""
-    _change(ops.TaskNote(id=name, text=written(text, MAX_NOTE)), request_id, as_json)
+    _change(ops.TaskNote(id=name, text=" ".join(text)), request_id, as_json)
 
 
 @task.add("branch")
@@ -178,4 +177,4 @@ def dispatch(
     as_json: Json = False,
 ) -> None:
     """Give another project's manager a task, and hear back when it is settled."""
-    _change(ops.TaskDispatch(project=project, text=written(text, MAX_BODY)), request_id, as_json)
+    _change(ops.TaskDispatch(project=project, text=" ".join(text)), request_id, as_json)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import sys
 
-from flockdeck.client.text import one_line
+from flockdeck.client.text import one_line, readable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,13 +25,13 @@ class Failure(Exception):
 
     def to_json(self) -> str:
         error = {"code": self.code, "message": self.message, "details": self.details}
-        return json.dumps({"error": error})
+        return readable(json.dumps({"error": error}, ensure_ascii=False))
 
 
 def report(failure: Failure, as_json: bool = False) -> int:
     """Tell the user, and return the exit status."""
     if as_json:
-        print(failure.to_json())
+        print(json.dumps(json.loads(failure.to_json())))  # in ASCII, for any locale
     else:
         warn(failure.message)
     return 2 if failure.code in ("usage", "needs_input") else 1

@@ -4,9 +4,15 @@ import re
 
 # Controls, line separators, direction marks, and bytes that were not UTF-8.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]+")
+_NOT_UTF8 = re.compile("[\ud800-\udfff]")
 _ESCAPE = re.compile(
     r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]?|\x1b[]PX^_][^\a\x1b]*(?:\a|\x1b\\)?|\x1b[ -/]*[0-~]?"
 )
+
+
+def readable(text: str) -> str:
+    """With a mark in place of each byte that was not UTF-8, as in some names of files."""
+    return _NOT_UTF8.sub("\ufffd", text)
 
 
 def printable(text: str) -> str:

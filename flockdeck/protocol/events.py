@@ -3,11 +3,11 @@
 import logging
 import time
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
-from flockdeck.protocol.operation import Model
+from flockdeck.protocol.operation import Model, json_of
 from flockdeck.protocol.panes import Status
 
 log = logging.getLogger(__name__)
@@ -69,6 +69,10 @@ class Event(Model):
     text: str | None = None
     #: The pane whose command led to this.
     by: str | None = None
+
+    def model_dump_json(self, **options: Any) -> str:
+        """An event is only ever sent, so a name that is not UTF-8 may be marked."""
+        return json_of(self, exclude_none=options.get("exclude_none", False))
 
 
 class Bus:

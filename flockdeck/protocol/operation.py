@@ -1,23 +1,44 @@
 """What an operation is. Each is declared once, as a model of its parameters."""
 
 import re
+from pathlib import PurePath
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic_core import PydanticSerializationError, to_json
 
-from flockdeck.client.text import one_line
+from flockdeck.client.text import one_line, readable
 
 Result = TypeVar("Result")
 
 MAX_REQUEST = 4 << 20
 MAX_ARGUMENT = 120_000  # bytes; Linux takes no more than 128 KiB in one argument of a program
 MAX_NAME = 60
+NOT_UTF8 = "it is not UTF-8; if it names a folder, a file or a branch, rename that"
 MAX_COLUMNS, MAX_ROWS = 1000, 500
 
 
 class Model(BaseModel):
     # A command builds only the models that it uses.
     model_config = ConfigDict(defer_build=True)
+
+
+def json_of(value: object, *, exclude_none: bool = False) -> str:
+    """Models and plain data, as they go to the socket and to `--json`."""
+    try:
+        return to_json(value, exclude_none=exclude_none).decode()
+    except PydanticSerializationError:  # some name in it is not UTF-8
+        return to_json(_plain(value, exclude_none)).decode()
+
+
+def _plain(value: object, exclude_none: bool) -> object:
+    if isinstance(value, BaseModel):
+        value = value.model_dump(by_alias=True, exclude_none=exclude_none)
+    if isinstance(value, dict):
+        return {_plain(key, False): _plain(item, exclude_none) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_plain(item, exclude_none) for item in value]
+    return readable(str(value)) if isinstance(value, str | PurePath) else value
 
 
 class Operation(Model, Generic[Result]):
@@ -60,6 +81,8 @@ class Request(Model):
 def _argument(text: str) -> str:
     if "\0" in text:
         raise ValueError("it holds a NUL character")
+    if readable(text) != text:
+        raise ValueError(NOT_UTF8)
     if len(text.encode()) > MAX_ARGUMENT:
         raise ValueError(f"it is over {MAX_ARGUMENT} bytes; write it to a file and name the file")
     return text

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import logging
 import socket
 from collections.abc import Awaitable, Callable
@@ -12,7 +13,8 @@ from pydantic import ValidationError
 
 from flockdeck.client.connection import peer_pid
 from flockdeck.client.errors import Failure
-from flockdeck.protocol.operation import MAX_REQUEST, Operation, Request, explain
+from flockdeck.client.text import readable
+from flockdeck.protocol.operation import MAX_REQUEST, NOT_UTF8, Operation, Request, explain
 from flockdeck.protocol.registry import Caller, Registry
 from flockdeck.service.callers import Callers
 from flockdeck.store import receipts
@@ -116,8 +118,22 @@ def _parse(line: bytes) -> Request:
     try:
         return Request.model_validate_json(line)
     except ValidationError as error:
-        message = f'send a JSON line like {{"op": "deck.status"}} ({explain(error)})'
-        raise Failure("bad_request", message) from None
+        reason = explain(error)
+    with contextlib.suppress(ValueError, TypeError, RecursionError):
+        return _parse_with_raw_names(line)
+    raise Failure("bad_request", f'send a JSON line like {{"op": "deck.status"}} ({reason})')
+
+
+def _parse_with_raw_names(line: bytes) -> Request:
+    """A caller may stand in a folder whose name is not UTF-8. What may be stored has to be."""
+    fields = dict(json.loads(line))
+    request = Request.model_validate(fields)
+    envelope = {name: value for name, value in fields.items() if name not in ("cwd", "params")}
+    for name, value in [*request.params.items(), *envelope.items()]:
+        text = json.dumps([name, value], ensure_ascii=False)
+        if readable(text) != text:
+            raise Failure("bad_request", f"{name}: {NOT_UTF8}")
+    return request
 
 
 async def _read_line(reader: asyncio.StreamReader) -> bytes:

@@ -6,8 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 from weakref import WeakValueDictionary
 
-from pydantic_core import to_json
-
+from flockdeck.protocol.operation import json_of
 from flockdeck.store.database import Database
 
 KEEP_SECONDS = 7 * 86_400
@@ -15,7 +14,7 @@ KEEP_SECONDS = 7 * 86_400
 
 def reply(result: object) -> str:
     """As the socket sends it, and as it is kept."""
-    return to_json({"result": result}).decode()
+    return json_of({"result": result})
 
 
 def keep(connection: sqlite3.Connection, key: str, result: str) -> None:

@@ -1,5 +1,6 @@
 """Writing to the agents that own a branch: the user's comments, and warnings of collisions."""
 
+import asyncio
 import contextlib
 
 from flockdeck.agents.roles import MANAGER
@@ -13,6 +14,7 @@ from flockdeck.team.board import Board
 from flockdeck.team.ledger import Ledger
 from flockdeck.team.records import Letter
 from flockdeck.team.roster import USER, Roster
+from flockdeck.work.comments import placed
 from flockdeck.work.places import main_of
 from flockdeck.work.wiring import Work
 from flockdeck.workspace import reach
@@ -43,6 +45,7 @@ class Owners:
     @handler
     async def comment(self, caller: Caller, request: ChangesComment) -> Shipped:
         place = await self._work.places.of(caller, request)
+        comments = await asyncio.to_thread(placed, place, request.comments, caller.cwd)
         async with self._ledger.change(caller) as change:
             panes = owners(Board(self._ledger, self._roster, place.project), place.name)
             if request.pane:
@@ -51,7 +54,7 @@ class Owners:
             if not panes:
                 message = f"no agent works on {place.name}; start one there, and send them again"
                 raise Failure("not_found", message)
-            text = "\n\n".join([f"Review of {place.name}:", *map(_written, request.comments)])
+            text = "\n\n".join([f"Review of {place.name}:", *map(_written, comments)])
             for pane in panes:
                 change.post(pane, Letter(kind="user", from_name=USER, text=text, seen=True))
             return change.gives(Shipped(sent_to=[pane.record.name for pane in panes]))

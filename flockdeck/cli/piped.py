@@ -1,0 +1,34 @@
+"""Text that is given as `-`, and comes from standard input."""
+
+import codecs
+import sys
+from typing import Any
+
+from flockdeck.client.errors import Failure
+from flockdeck.protocol.operation import MAX_ARGUMENT
+
+#: A value that the help calls by one of these names may be given that way.
+NAMES = ("TEXT", "TASK", "TITLE", "MESSAGE", "ANSWER")
+_MAX_READ = 2 * MAX_ARGUMENT  # enough for an operation to judge its size, whatever its line ends
+
+
+def fill_in(parameters: list[Any], values: dict[str, Any]) -> None:
+    """Put the text in place of the dash, among a command's parsed values."""
+    dashed = [
+        parameter.name
+        for parameter in parameters
+        if parameter.metavar in NAMES and values.get(parameter.name) in ("-", ["-"], ("-",))
+    ]
+    if len(dashed) > 1:
+        raise Failure("usage", "only one value can be read from standard input; write the others")
+    for name in dashed:
+        values[name] = read() if values[name] == "-" else [read()]
+
+
+def read() -> str:
+    data = sys.stdin.buffer.read(_MAX_READ + 8)
+    try:
+        text = codecs.getincrementaldecoder("utf-8-sig")().decode(data, len(data) <= _MAX_READ)
+    except UnicodeDecodeError:
+        raise Failure("usage", "standard input is not UTF-8; convert it first") from None
+    return text.replace("\r\n", "\n").removesuffix("\n")
