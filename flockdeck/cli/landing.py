@@ -1,9 +1,10 @@
 """Commands that take a branch from review to merged, and clear up after it."""
 
 import re
+import shlex
 import sys
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, get_args
 
 from typer import Argument, Exit, Option
 
@@ -12,6 +13,7 @@ from flockdeck.cli.syntax import Commands
 from flockdeck.client.errors import Failure, warn
 from flockdeck.client.text import as_lines, one_line, without_escapes
 from flockdeck.protocol import changes as ops
+from flockdeck.protocol.changes import HoldKind
 from flockdeck.protocol.operation import Operation
 from flockdeck.protocol.worktrees import (
     UNDER_WAY,
@@ -24,6 +26,22 @@ from flockdeck.protocol.worktrees import (
 )
 
 app = Commands()
+
+Accept = Annotated[
+    list[str] | None,
+    Option(
+        metavar="tests|secrets|unreviewed",
+        help="Let through work that would be held for this reason. Give it once for each.",
+    ),
+]
+
+
+def _kinds(accept: list[str] | None) -> list[HoldKind]:
+    known: dict[str, HoldKind] = {kind: kind for kind in get_args(HoldKind)}
+    words = [word for given in accept or [] for word in given.split(",")]
+    if unknown := [word for word in words if word not in known]:
+        raise Failure("usage", f"--accept takes {', '.join(known)}, and not {unknown[0][:40]!r}")
+    return [known[word] for word in words]
 
 
 @app.add("changes")
@@ -43,22 +61,26 @@ def changes(
     pr: Annotated[bool, Option("--pr", help="Push, and open a pull request.")] = False,
     title: Annotated[str, Option(metavar="TEXT", help="The request's.")] = "",
     body: Annotated[str, Option(metavar="TEXT", help="The request's.")] = "",
+    accept: Accept = None,
     request_id: RequestId = None,
     as_json: Json = False,
 ) -> None:
     """Show what a branch has changed, committed or not; or comment on it, commit it, push it."""
     if (title or body) and not pr:
         raise Failure("usage", "--title and --body go with --pr")
+    if accept and not (commit is not None or push or pr):
+        raise Failure("usage", "--accept goes with --commit, --push or --pr")
+    kinds = _kinds(accept)
     where = {"pane": pane, "branch": branch}
     asked: list[Operation[ops.Shipped]] = []
     if comment:
         asked.append(ops.ChangesComment(**where, comments=list(map(_comment, comment))))
     if commit is not None:
-        asked.append(ops.ChangesCommit(**where, message=commit))
+        asked.append(ops.ChangesCommit(**where, message=commit, accept=kinds))
     if pr:
-        asked.append(ops.ChangesPropose(**where, title=title, body=body))
+        asked.append(ops.ChangesPropose(**where, title=title, body=body, accept=kinds))
     elif push:
-        asked.append(ops.ChangesPush(**where))
+        asked.append(ops.ChangesPush(**where, accept=kinds))
     if asked:
         done = ops.Shipped()
         for request in asked:
@@ -109,30 +131,41 @@ def land(
     into: Annotated[str | None, Option(metavar="BRANCH", help="Not the usual target.")] = None,
     wait: Annotated[bool, Option("--wait/--no-wait", help="For the results.")] = True,
     drop: Annotated[bool, Option("--drop", help="Take them out of the queue.")] = False,
+    accept: Accept = None,
     request_id: RequestId = None,
     as_json: Json = False,
 ) -> None:
     """Merge branches in turn, each only if the checks pass on the merged tree.
 
-    With none, it shows the queue.
+    A branch that weakens the tests or has a secret is held until you say yes, for example with
+    `flockdeck land fix-login --accept tests`. With no branch, it shows the queue.
     """
+    if accept and (drop or not branches):
+        raise Failure("usage", "name the branch, as in `flockdeck land BRANCH --accept tests`")
     if not branches or drop:
         found = [call(LandDrop(branch=name)) for name in branches] if branches else call(LandList())
         return show(as_json, found, [_said(one) for one in found] or ["Nothing has been queued."])
     found = []
-    for landing in call(LandAdd(branches=branches, into=into), request_id):
+    for landing in call(LandAdd(branches=branches, into=into, accept=_kinds(accept)), request_id):
         if landing.edits_checks:
             warn(f"{landing.branch} edits the checks: {', '.join(landing.edits_checks)}")
         while wait and landing.state in UNDER_WAY:
             if sys.stderr.isatty():
-                warn(f"{landing.branch}: {landing.state}")
-            landing = call(LandWait(id=landing.id, state=landing.state))
+                warn(_said(landing))
+            landing = call(LandWait(id=landing.id, state=landing.state, reason=landing.reason))
         found.append(landing)
         if not as_json:
             output = indented(without_escapes(landing.output)) if landing.output else []
             print(_said(landing), *output, sep="\n", flush=True)
+            if landing.state == "held":
+                print(_how_to_accept(landing), flush=True)
     show(as_json, found)
     raise Exit(int(any(one.state != "landed" for one in found) and wait))
+
+
+def _how_to_accept(landing: Landing) -> str:
+    command = shlex.join(["flockdeck", "land", landing.branch, "--accept", landing.held_for or ""])
+    return one_line(f"The user can say yes in `flockdeck questions`, or run `{command}`.")
 
 
 def _said(landing: Landing) -> str:

@@ -33,6 +33,7 @@ Code = Literal[
     "machine_unreachable",
     "untrusted",
     "unverified",
+    "held",
     "storage",
     "internal",
 ]

@@ -32,6 +32,8 @@ class ProjectConfig(Section):
     include: list[Argument] = []
     #: Commands by name. All have to pass before a branch lands.
     checks: dict[Name, Annotated[Direct, Field(min_length=1)]] = Field(default={}, max_length=100)
+    #: Which files are tests, as in `.gitignore`. By default each language's conventions say.
+    tests: list[Argument] = []
     #: For each check, and for a landing's set-up.
     timeout: Annotated[Seconds, Field(gt=0)] = 3600
 

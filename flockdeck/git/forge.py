@@ -1,4 +1,4 @@
-"""Committing, pushing, and opening a pull request, with the user's own hooks and logins."""
+"""Pushing, and opening a pull request, with the user's own hooks and logins."""
 
 import re
 import shutil
@@ -6,45 +6,50 @@ import subprocess
 
 from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
-from flockdeck.git import snapshots
-from flockdeck.git.command import Git, nul_ended, some
+from flockdeck.git.command import Git, some
+from flockdeck.git.commits import hook_flags
 
 PATIENCE_SECONDS = 120
 
 
-def commit(git: Git, message: str) -> str:
-    """All that is uncommitted. Returns the commit."""
-    if not (entries := snapshots.status(git)):
-        raise Failure("conflict", "there is nothing to commit")
-    if unmerged := snapshots.unmerged(git):
-        raise Failure(
-            "conflict", f"resolve the conflicts in {some(unmerged)} first, and `git add` them"
-        )
-    if unstaged := nul_ended(path for state, path in entries if state[1] != " "):
-        from_input = ("--pathspec-from-file=-", "--pathspec-file-nul")
-        git.run("--literal-pathspecs", "add", "--all", *from_input, input=unstaged)
-    git.run("commit", "--quiet", "--file=-", input=message)
-    return git.commit_of("HEAD")
-
-
-def push(git: Git, branch: str) -> str:
-    """Never by force. Returns the remote."""
+def remote_of(git: Git, branch: str, target: str | None) -> str:
+    """Where git would push the branch; and if it has never been pushed, where its target goes."""
     remotes = git.run("remote").split()
-    keys = (f"branch.{branch}.pushRemote", "remote.pushDefault", f"branch.{branch}.remote")
-    choices = (*(git.ask("config", key) for key in keys), "origin", *remotes[: len(remotes) == 1])
-    if not (remote := next((name for name in choices if name in remotes), None)):
-        raise Failure(
-            "git", "there is no remote to push to; add one with `git remote add origin URL`"
-        )
+    keys = [f"branch.{branch}.pushRemote", "remote.pushDefault", f"branch.{branch}.remote"]
+    choices = [git.ask("config", key) for key in keys]
+    choices.append("origin")
+    if target:
+        choices.append(git.ask("config", f"branch.{target}.remote"))
+    if remote := next((name for name in choices if name in remotes), None):
+        return remote
+    if len(remotes) == 1:
+        return remotes[0]
+    if remotes:
+        advice = f"choose one with `git config remote.pushDefault {remotes[0]}`"
+        raise Failure("git", f"the repository has the remotes {some(remotes)}; {advice}")
+    raise Failure("git", "there is no remote to push to; add one with `git remote add origin URL`")
+
+
+def published_commits(git: Git, remote: str, target: str | None) -> list[str]:
+    """The tips of the remotes' branches. The target's may be stale, so it is fetched first."""
+    if target:
+        refspec = f"+refs/heads/{target}:refs/remotes/{remote}/{target}"
+        git.ask("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", remote, refspec)
+    return git.run("rev-parse", "--remotes").split()
+
+
+def push(git: Git, remote: str, branch: str, commit: str) -> None:
+    """That commit, whatever the branch has become since it was looked at. Never by force."""
     ref = f"refs/heads/{branch}"
-    git.run("push", "--quiet", "--set-upstream", "--", remote, f"{ref}:{ref}")
-    return remote
+    flags = ("--quiet", "--no-follow-tags")
+    git.run(*hook_flags(git), "push", *flags, "--", remote, f"{commit}:{ref}")
+    if not git.ask("config", f"branch.{branch}.remote"):
+        git.run("config", f"branch.{branch}.remote", remote)
+        git.run("config", f"branch.{branch}.merge", ref)
 
 
-def open_request(git: Git, branch: str, target: str, title: str, body: str) -> str:
-    """Push it and ask for it to be merged. Returns the request's address."""
-    tool = _tool(git)
-    push(git, branch)
+def open_request(git: Git, tool: str, branch: str, target: str, title: str, body: str) -> str:
+    """Ask for a branch that has been pushed to be merged. Returns the request's address."""
     title = title or git.run(
         "log", "-1", "--no-show-signature", "--format=%s", f"refs/heads/{branch}", "--"
     )
@@ -77,7 +82,8 @@ def open_request(git: Git, branch: str, target: str, title: str, body: str) -> s
     return str(addresses[-1])
 
 
-def _tool(git: Git) -> str:
+def tool_for(git: Git) -> str:
+    """The program that opens pull requests for this repository."""
     urls = git.run("remote", "--verbose").lower()
     known = [tool for tool, host in (("gh", "github"), ("glab", "gitlab")) if host in urls]
     choices = known or ["gh", "glab"]

@@ -1,11 +1,13 @@
 """The steps of a landing. Each can be taken again after a crash."""
 
+import contextlib
 from pathlib import Path
 from typing import NamedTuple
 
-from flockdeck.git import merges, snapshots, worktrees
+from flockdeck.git import commits, merges, snapshots, worktrees
 from flockdeck.git.command import Git, some
 from flockdeck.git.repository import Repository
+from flockdeck.git.snapshots import Snapshot
 
 
 class Plan(NamedTuple):
@@ -19,32 +21,17 @@ class Plan(NamedTuple):
 class Unfit(Exception):
     """The fault is the branch's, and its owner can mend it."""
 
-    def __init__(self, reason: str, conflicts: list[str] | None = None) -> None:
-        self.reason, self.conflicts = reason, conflicts
+    def __init__(self, reason: str, conflicts: list[str] | None = None, output: str = "") -> None:
+        self.reason = reason
+        self.conflicts = conflicts
+        self.output = output
 
 
-def plan(repository: Repository, branch: str, target: str) -> Plan:
-    """It adds objects to the repository, and changes nothing else."""
-    git, onto = repository.git, repository.branches[repository.branch(target)]
-    head, tip = _with_uncommitted(repository, repository.branch(branch))
-    if not (base := git.ask("merge-base", onto, tip)):
-        raise Unfit(f"{branch} and {target} have no commit in common")
-    if base in (onto, tip):
-        merged = tip if base == onto else onto
-    elif (merge := merges.merge(git, onto, tip)).is_clean:
-        is_news = merge.tree != snapshots.of_commit(git, onto).tree
-        message = f"Merge branch '{branch}' into {target}"
-        merged = merges.make_commit(git, merge.tree, message, onto, tip) if is_news else onto
-    else:
-        raise Unfit(f"it conflicts with {target} in {some(merge.paths)}", merge.paths)
-    _check_submodules(git.at(repository.main.root), onto, merged)
-    return Plan(head, tip, onto, merged)
-
-
-def _with_uncommitted(repository: Repository, branch: str) -> tuple[str, str]:
-    head, checkout = repository.branches[branch], repository.checkout_of(branch)
+def work_to_land(repository: Repository, branch: str) -> Snapshot:
+    """The branch with what is uncommitted in its worktree. Nothing is added to the repository."""
+    checkout = repository.checkout_of(branch)
     if not checkout or checkout.is_main:  # what is uncommitted there is the user's own
-        return head, head
+        return snapshots.of_commit(repository.git, repository.branches[repository.branch(branch)])
     if checkout.unfinished:
         raise Unfit(f"a {checkout.unfinished} is unfinished in its worktree")
     if not checkout.branch:
@@ -52,14 +39,60 @@ def _with_uncommitted(repository: Repository, branch: str) -> tuple[str, str]:
     git = repository.git.at(checkout.root)
     if unmerged := snapshots.unmerged(git):
         raise Unfit(f"its worktree has unresolved conflicts in {some(unmerged)}")
-    work = snapshots.take(git, keep=True)
+    work = snapshots.take(git)
     if work.nested:
         raise Unfit(
             f"{some(work.nested)} is a repository of its own, with work that is not committed"
         )
-    if work.tree == snapshots.of_commit(git, work.head).tree:
-        return work.head, work.head
-    return work.head, merges.make_commit(git, work.tree, f"Uncommitted work on {branch}", work.head)
+    return work
+
+
+def plan(repository: Repository, branch: str, target: str, work: Snapshot) -> Plan | None:
+    """It adds objects to the repository and moves no branch. None if `work` is out of date."""
+    git = repository.git
+    onto = repository.branches[repository.branch(target)]
+    if not (tip := _committed(repository, branch, work)):
+        return None
+    if not (base := git.ask("merge-base", onto, tip)):
+        raise Unfit(f"{branch} and {target} have no commit in common")
+    if base in (onto, tip):
+        merged = tip if base == onto else onto
+    elif not (merge := merges.merge(git, onto, tip)).is_clean:
+        raise Unfit(f"it conflicts with {target} in {some(merge.paths)}", merge.paths)
+    elif merge.tree == snapshots.of_commit(git, onto).tree:
+        merged = onto
+    else:
+        merged = commits.write_commit(git, merge.tree, _merge_message(branch, target), onto, tip)
+    _check_submodules(git.at(repository.main.root), onto, merged)
+    return Plan(work.head, tip, onto, merged)
+
+
+def _committed(repository: Repository, branch: str, work: Snapshot) -> str | None:
+    checkout = repository.checkout_of(branch)
+    if not checkout or work.tree == snapshots.of_commit(repository.git, work.head).tree:
+        return work.head
+    git = repository.git.at(checkout.root)
+    if snapshots.take(git, keep=True).commit != work.commit:
+        return None
+    try:
+        return commits.commit_beside(git, work.commit, f"Uncommitted work on {branch}")
+    except commits.Refused as refusal:
+        raise Unfit(str(refusal)) from None
+
+
+def with_merge_hooks(git: Git, branch: str, target: str, plan: Plan) -> Plan:
+    """Hooks need a checkout, so they see the merge only once `git` stands in one that is on it."""
+    try:
+        merged = commits.redo_merge(git, _merge_message(branch, target))
+    except commits.Refused as refusal:
+        raise Unfit(str(refusal)) from None
+    if changed := merges.between(git, plan.merged, merged):
+        raise Unfit(f"the repository's hooks change {some(changed)} in the merge")
+    return plan._replace(merged=merged)
+
+
+def _merge_message(branch: str, target: str) -> str:
+    return f"Merge branch '{branch}' into {target}"
 
 
 def _check_submodules(main: Git, onto: str, merged: str) -> None:
@@ -75,10 +108,18 @@ def _check_submodules(main: Git, onto: str, merged: str) -> None:
             )
 
 
-def advance_branch(repository: Repository, branch: str, plan: Plan) -> None:
-    """What was uncommitted is now the branch's last commit, so later work builds on it."""
+def advance_branch(repository: Repository, branch: str, plan: Plan) -> str | None:
+    """What was uncommitted is now the branch's last commit, so later work builds on it.
+
+    Returns the ref that keeps what was staged, if that differed from the files.
+    """
     checkout = repository.checkout_of(branch)
-    if checkout and checkout.branch and checkout.head == plan.head != plan.tip:
-        git = repository.git.at(checkout.root)
-        git.run("reset", "--quiet", plan.tip, "--", ".")  # the index alone
-        git.run("update-ref", "-m", "flockdeck land", f"refs/heads/{branch}", plan.tip, plan.head)
+    if not (checkout and checkout.branch and checkout.head == plan.head != plan.tip):
+        return None
+    git = repository.git.at(checkout.root)
+    staged = commits.keep_staged(git)
+    git.run("reset", "--quiet", plan.tip, "--", ".")  # the index alone
+    git.run("update-ref", "-m", "flockdeck land", f"refs/heads/{branch}", plan.tip, plan.head)
+    with contextlib.suppress(commits.Refused):  # git ignores this hook's status too
+        commits.run_hook(git, "post-commit")
+    return staged

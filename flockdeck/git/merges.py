@@ -41,12 +41,6 @@ def between(git: Git, old: str, new: str) -> list[str]:
     return git.fields(*DIFF_TREE, "-z", "--name-only", "--no-renames", old, new)
 
 
-def make_commit(git: Git, tree: str, message: str, *parents: str) -> str:
-    signs = ["-S"] * (git.ask("config", "--type=bool", "commit.gpgSign") == "true")
-    flags = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
-    return as_someone(git).run("commit-tree", *signs, *flags, tree, input=f"{message}\n")
-
-
 def as_someone(git: Git) -> Git:
     """The user, or if git does not know who that is, flockdeck."""
     if git.ask("var", "GIT_COMMITTER_IDENT") and git.ask("var", "GIT_AUTHOR_IDENT"):

@@ -9,6 +9,8 @@ from flockdeck.protocol.operation import Argument, Model, Operation, at_most
 R = TypeVar("R")
 
 FileState = Literal["added", "modified", "deleted", "renamed"]
+#: Why work is held: it weakens the tests, has a secret, or has what no review has seen.
+HoldKind = Literal["tests", "secrets", "unreviewed"]
 MAX_COMMENTS = 100
 
 
@@ -42,6 +44,8 @@ class Changes(Model):
     files: list[ChangedFile]
     #: Those of the files that decide what the checks do.
     edits_checks: list[str]
+    #: Those that change existing tests, or how they run.
+    edits_tests: list[str] = []
     #: Repositories inside it whose uncommitted work is not shown.
     nested: list[str]
 
@@ -49,6 +53,7 @@ class Changes(Model):
     def warnings(self) -> list[str]:
         said = {
             "It edits the checks": self.edits_checks,
+            "It edits existing tests": [p for p in self.edits_tests if p not in self.edits_checks],
             "Work inside these is not shown": self.nested,
         }
         return [f"{what}: {', '.join(paths)}" for what, paths in said.items() if paths]
@@ -101,16 +106,22 @@ class ChangesComment(OnBranch[Shipped]):
     comments: list[Comment] = Field(min_length=1, max_length=MAX_COMMENTS)
 
 
-class ChangesCommit(OnBranch[Shipped]):
+class Shipping(OnBranch[Shipped]):
+    """It fails with `held` if the work has a secret, or a push would carry other commits."""
+
+    accept: list[HoldKind] = Field(default=[], description="The kinds of hold to let through.")
+
+
+class ChangesCommit(Shipping):
     op = "changes.commit"
     message: Annotated[str, at_most(64 << 10)]
 
 
-class ChangesPush(OnBranch[Shipped]):
+class ChangesPush(Shipping):
     op = "changes.push"
 
 
-class ChangesPropose(OnBranch[Shipped]):
+class ChangesPropose(Shipping):
     """Push it and open a pull request."""
 
     op = "changes.propose"

@@ -4,14 +4,16 @@ from typing import Literal
 
 from pydantic import Field
 
+from flockdeck.protocol.changes import HoldKind
 from flockdeck.protocol.checks import CheckResult
 from flockdeck.protocol.operation import Argument, Model, Operation
 
 LandingState = Literal[
-    "asking", "queued", "merging", "checking", "moving", "waiting",
+    "asking", "queued", "merging", "checking", "moving", "waiting", "held",
     "landed", "conflict", "failed", "dropped",
 ]  # fmt: skip
 UNDER_WAY = ("queued", "merging", "checking", "moving")
+NEEDS_USER = ("asking", "waiting", "held")
 SETTLED = ("landed", "conflict", "failed", "dropped")
 
 
@@ -108,13 +110,15 @@ class Landing(Model):
     usual_target: bool = True
     state: LandingState
     reason: str = ""
-    #: The files in conflict, or in the way.
+    #: Why it is `held`. `land --accept` takes the same word.
+    held_for: HoldKind | None = None
+    #: The files in conflict, in the way, or held.
     paths: list[str] = []
     #: What the target became.
     commit: str | None = None
     edits_checks: list[str] = []
     verifications: list[str] = []
-    #: The end of the log of what failed.
+    #: The end of the log of what failed; or if it is held, what the user is shown.
     output: str = ""
     #: The pane of the agent that asked.
     by: str | None = None
@@ -165,6 +169,7 @@ class LandAdd(Operation[list[Landing]]):
     open_to_agents = repeatable = True
     branches: list[Argument] = Field(min_length=1, max_length=200)
     into: Argument | None = None
+    accept: list[HoldKind] = Field(default=[], description="Only the user may give it.")
 
 
 class LandList(Operation[list[Landing]]):
@@ -182,6 +187,7 @@ class LandWait(Operation[Landing]):
     is_tool = False
     id: str
     state: LandingState
+    reason: str | None = Field(default=None, description="Also return once it has another.")
 
 
 class LandDrop(Operation[Landing]):

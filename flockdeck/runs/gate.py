@@ -1,13 +1,11 @@
 """The gate: a run's checks on its files as they are, its outcome's evidence, its constraints."""
 
 import os
-import shlex
 import time
 from collections import Counter
 
 from flockdeck.client.errors import Failure
 from flockdeck.client.paths import Paths
-from flockdeck.client.text import without_escapes
 from flockdeck.git.command import some
 from flockdeck.protocol import checks
 from flockdeck.protocol.changes import ChangesShow
@@ -18,6 +16,7 @@ from flockdeck.runs import intent, outcomes
 from flockdeck.runs.book import Book
 from flockdeck.runs.intent import Facts
 from flockdeck.runs.records import RunRecord, StepRecord
+from flockdeck.work.holds import Decision, Hold
 from flockdeck.work.places import Place
 from flockdeck.work.wiring import Work
 
@@ -91,12 +90,14 @@ class Gates:
 
     async def current(self, run: RunRecord, step: StepRecord) -> Gate:
         """The last gate if it passed on these files, and otherwise a new one."""
-        last, tree = run.gates[-1:], (await self.facts(run)).tree
-        return (
-            last[0]
-            if last and last[0].passed and last[0].tree == tree
-            else await self.gate(run, step, None)
-        )
+        last = run.gates[-1] if run.gates else None
+        if last and last.passed and last.tree == (await self.facts(run)).tree:
+            return last
+        gate = await self.gate(run, step, None)
+        if last and last.reviewed and not gate.reviewed:
+            gate.passed = False
+            gate.gaps.append("its files have changed since they were reviewed")
+        return gate
 
     async def is_ready(self, run: RunRecord) -> bool:
         if not (run.gates and run.gates[-1].passed) or run.disposition == "merged":
@@ -122,8 +123,10 @@ class Gates:
                 gate.flakes.append(name)
             if ran.result != "pass":
                 gate.gaps.append(f"the check {name} did not pass: {ran.reason}")
-                gate.output += f"$ {shlex.join(command)}\n{without_escapes(ran.output)}\n"
+                gate.output += f"The check {name} printed:\n{ran.output}\n"
             trees.add(ran.tree)
+        if commands and not gate.gaps:
+            gate.gaps += await self._weakened_tests(run, step, commands)
         facts = await self.facts(run)
         if not gate.gaps and trees - {facts.tree}:
             gate.gaps.append("the files changed while the checks ran")
@@ -145,6 +148,34 @@ class Gates:
             [*(gate.gaps or ["passed"]), *(f"{n} is flaky" for n in gate.flakes), *gate.warnings]
         )
         return gate
+
+    async def _weakened_tests(
+        self, run: RunRecord, step: StepRecord, commands: dict[str, list[str]]
+    ) -> list[str]:
+        """The gap, if the user says no to how the run has changed the tests."""
+        suite = self._work.suite
+        while hold := await suite.judge_checkout(run.caller, await self.place(run), commands):
+            decision, words = await self.ask(run, step, "Let it pass the gate?", hold)
+            if decision == "No":
+                return [
+                    f"the user said no, as {hold.reason}; put those tests back. {words}".strip()
+                ]
+        return []
+
+    async def ask(
+        self, run: RunRecord, step: StepRecord, question: str, hold: Hold
+    ) -> tuple[Decision, str]:
+        """The step waits for the user's decision on what is held."""
+        step.needs_you = True
+        step.said = f"held, as {hold.reason}; answer in `flockdeck questions`"
+        try:
+            await self._book.save(run, step)
+            name = f"{run.workflow} {run.id}"
+            return await self._work.holds.decision(run.project, question, hold, name=name)
+        finally:
+            step.needs_you = False
+            step.said = ""
+            self._book.touch(run)
 
     def metrics(self, run: RunRecord) -> Metrics:
         if run.ended:

@@ -3,18 +3,17 @@
 import asyncio
 import contextlib
 import time
-from dataclasses import replace
+from functools import partial
 
 from flockdeck.client.errors import Failure
-from flockdeck.git import forge, merges
 from flockdeck.protocol import steps
-from flockdeck.protocol.changes import ChangesPropose
 from flockdeck.protocol.registry import Registry
-from flockdeck.protocol.worktrees import SETTLED, LandAdd, Landing, LandWait
+from flockdeck.protocol.worktrees import NEEDS_USER, SETTLED, LandAdd, Landing, LandWait
 from flockdeck.runs import intent
 from flockdeck.runs.book import Book
 from flockdeck.runs.gate import Gates, breach
 from flockdeck.runs.records import RunRecord, StepRecord
+from flockdeck.work.holds import Hold
 from flockdeck.work.wiring import Work
 
 
@@ -31,9 +30,14 @@ class ShippingSteps:
             raise Failure("forbidden", f"an agent's run would commit all that is in {place.root}")
         step.said = "nothing to commit"
         if (await asyncio.to_thread(place.snapshot)).paths:
-            with self._work.jobs.acting_for(run.caller, must_finish=True) as rights:
-                git = await asyncio.to_thread(merges.as_someone, place.git.given(**rights))
-                step.said = (await asyncio.to_thread(forge.commit, git, spec.message))[:7]
+            on_hold = partial(self._ask, run, step, "Commit its work?")
+            commit = await self._work.shipper.commit(run.caller, place, spec.message, on_hold)
+            step.said = commit[:7]
+
+    async def _ask(self, run: RunRecord, step: StepRecord, question: str, hold: Hold) -> None:
+        decision, _ = await self._gates.ask(run, step, question, hold)
+        if decision == "No":
+            raise Failure("held", f"{hold.reason}; mend that, and then try again")
 
     async def _check_constraints(self, run: RunRecord, *later: str) -> None:
         for one in await self._gates.drift(run):
@@ -62,7 +66,11 @@ class ShippingSteps:
                     about | {"id": "", "state": "failed", "time": time.time()}
                 )
             (landing,) = await self._work.landings.queue(
-                run.caller, LandAdd(branches=[place.root]), attended=False
+                run.caller,
+                LandAdd(branches=[place.root]),
+                attended=False,
+                more_checks=run.intent.checks,
+                gated_tree=gate.tree,
             )
             step.begun, run.drift = (
                 landing.id,
@@ -71,7 +79,7 @@ class ShippingSteps:
         landing = self._work.landings.all[step.begun or ""].shown()
         try:
             while landing.state not in SETTLED:
-                step.needs_you = landing.state in ("asking", "waiting")
+                step.needs_you = landing.state in NEEDS_USER
                 step.said = landing.reason or (
                     "it waits for your yes, in `flockdeck questions`"
                     if step.needs_you
@@ -79,7 +87,7 @@ class ShippingSteps:
                 )
                 await self._book.save(run, step)
                 landing = await self._registry.call(
-                    run.caller, LandWait(id=landing.id, state=landing.state)
+                    run.caller, LandWait(id=landing.id, state=landing.state, reason=landing.reason)
                 )
         except asyncio.CancelledError:
             with contextlib.suppress(Failure):
@@ -102,12 +110,12 @@ class ShippingSteps:
         lines = [f"The checks ({', '.join(self._gates.checks_of(run))}) pass on tree {gate.tree}."]
         lines += [*(f"{name} is flaky." for name in gate.flakes), *gate.warnings]
         body = "\n\n".join([spec.body[:20_000], *lines]).strip()
-        request = ChangesPropose(
-            branch=(await self._gates.place(run)).root, title=spec.title, body=body
-        )
-        # Pushing is the user's alone. To try again is their yes.
-        shipped = await self._registry.call(
-            replace(run.caller, is_user=not run.by or step.is_approved), request
-        )
-        run.pull_request = step.said = shipped.pull_request or ""
-        return run.pull_request
+        if (
+            run.by and not step.is_approved
+        ):  # pushing is the user's alone; to try again is their yes
+            raise Failure("forbidden", "an agent's run would push; that is for the user to allow")
+        place = await self._gates.place(run)
+        on_hold = partial(self._ask, run, step, f"Push {place.name}?")
+        address = await self._work.shipper.propose(place, spec.title, body, on_hold, gate.tree)
+        run.pull_request = step.said = address
+        return address

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import shlex
+import time
 from collections.abc import AsyncIterator
 
 from flockdeck.client.errors import Failure
@@ -19,6 +20,7 @@ from flockdeck.team.edit import Edit
 from flockdeck.team.ledger import Ledger
 from flockdeck.team.owners import owners
 from flockdeck.team.records import Task
+from flockdeck.team.reviews import Reviews, files_of
 from flockdeck.team.roster import Roster
 from flockdeck.team.task_news import tell_freed
 from flockdeck.work.places import Place
@@ -29,7 +31,8 @@ MAX_FIXES = 4
 
 
 class Proving:
-    def __init__(self, ledger: Ledger, roster: Roster, work: Work) -> None:
+    def __init__(self, ledger: Ledger, roster: Roster, work: Work, reviews: Reviews) -> None:
+        self._reviews = reviews
         self._ledger, self._roster, self._work = ledger, roster, work
         self.workspace = ledger.workspace
         #: By board and id: the tasks being checked, and whether to look again afterwards.
@@ -59,12 +62,36 @@ class Proving:
 
     # The gate
 
-    async def may_finish(self, project: str, task: Task, is_user: bool) -> bool:
-        """Refuses an agent that has no proof. Returns whether the task still has to land."""
+    async def finished(self, project: str, task: Task, is_user: bool) -> Task:
+        """The task with what its move to done records. An agent that has no proof is refused."""
+        place = await self._place(project, task)
+        if place and place.target:
+            # Before the checks are looked at, so that no later change can pass for reviewed.
+            with contextlib.suppress(Failure):
+                files = await asyncio.to_thread(files_of, place)
+                task = task.but(reviewed=files, reviewed_at=time.time())
+        has_to_land = await self._check_proof(project, task, place, is_user)
+        if place and has_to_land and not is_user:
+            await self._check_tests(place, task)
+        return task.but(unlanded=has_to_land)
+
+    async def _check_tests(self, place: Place, task: Task) -> None:
+        if hold := await self._reviews.weakened_tests(place, task):
+            await self._reviews.hold_done(place.project, task, hold)
+            message = (
+                f"{task.id} is not done yet, as {hold.reason}. The user has been asked, and it "
+                "stays in review until they say yes or the tests are put back"
+            )
+            raise Failure("held", message, {"kind": hold.kind, "paths": hold.paths})
+
+    async def _check_proof(
+        self, project: str, task: Task, place: Place | None, is_user: bool
+    ) -> bool:
+        """Returns whether the task still has to land."""
         config, problem = self._work.trust.usable(project)
         if not (task.branch and (config.checks or problem)):
             return False
-        if not (place := await self._place(project, task)):
+        if not place:
             landings = self._work.landings.all.values()
             if is_user or any(
                 (one.branch, one.state) == (task.branch, "landed") for one in landings
@@ -113,7 +140,9 @@ class Proving:
             if not (place := await self._place(project, task)) or await self._has_landed(place):
                 async with self._edit(project) as edit:
                     if (now := edit.board.tasks.get(task.id)) and now.unlanded:
-                        tell_freed(edit.change, edit.board, now := now.but(unlanded=False))
+                        tell_freed(
+                            edit.change, edit.board, now := now.but(unlanded=False, reviewed=None)
+                        )
                         edit.change.put(now)
 
     # Checks on what is in review
@@ -157,6 +186,8 @@ class Proving:
             return
         if not (place := await self._place(project, task)) or not (place.checkout and place.target):
             return
+        if task.done_is_held:
+            await self._reviews.follow_held(place, task)
         proof, author = await checks.proof(place), self.workspace.panes.get(task.author or "")
         due = [c.name for c in proof.checks if c.required and c.result != "pass"]
         if proof.has_landed or not due:
@@ -202,21 +233,27 @@ class Proving:
         if landing.state == "landed":
             text = f"Landed {route}, as {(landing.commit or '')[:7]}: {landing.reason}."
         self.workspace.bus.announce(Event(type="notice", text=text))
+        # To say no to what was held is to ask its author to mend that.
+        is_refused = landing.state == "dropped" and bool(landing.held_for)
         is_unfit = landing.state in ("conflict", "failed")
         if is_unfit and (landing.paths or landing.verifications or landing.output):
             text += f" Merge {landing.target} into {landing.branch}, and fix it there."
             text += f"\n{_end(landing.output)}" * bool(landing.output)
+        is_unfit |= is_refused and landing.held_for != "unreviewed"
         async with self._edit(landing.project) as edit:
             its = [t for t in edit.board.tasks.values() if t.branch == landing.branch]
             for task in its if landing.usual_target else ():
                 is_handed_in = task.state == "in-review" or task.unlanded
+                settled = task.but(unlanded=False, reviewed=None, done_is_held=False)
                 if is_handed_in and is_unfit:
-                    edit.save(task.but(state="in-progress", unlanded=False), text, tell=False)
+                    edit.save(settled.but(state="in-progress"), text, tell=False)
                 elif task.unlanded and landing.state == "landed":
-                    tell_freed(edit.change, edit.board, task := task.but(unlanded=False))
-                    edit.save(task, text, tell=False)
+                    tell_freed(edit.change, edit.board, settled)
+                    edit.save(settled, text, tell=False)
                 elif is_handed_in and landing.state == "landed":
-                    edit.save(task.but(state="done"), text)
+                    edit.save(settled.but(state="done"), text)
+                elif task.reviewed is not None and landing.state == "landed":
+                    edit.change.put(settled)
             asker = self.workspace.panes.get(landing.by or "")
             told = owners(edit.board, landing.branch) if is_unfit else []
             told = [pane for pane in told if not pane.record.run]  # its run will tell it

@@ -54,6 +54,11 @@ class Task(Card):
     worktree: str | None = None
     #: How often in a row a check has sent it back.
     failures: int = 0
+    #: What its branch had changed when it was moved to done, and when that was.
+    reviewed: dict[str, str] | None = None
+    reviewed_at: float = 0.0
+    #: It has been moved to done, and waits in review for the user's yes to its tests.
+    done_is_held: bool = False
 
     @property
     def number(self) -> int:

@@ -131,22 +131,24 @@ class Tasks:
 
     @handler
     async def move(self, caller: Caller, request: ops.TaskMove) -> Standing:
-        project, target, unlanded = own_project(caller, "task"), request.state, False
+        project, target = own_project(caller, "task"), request.state
         board, pane = self.board(project), self._roster.pane_of(caller)
         was = (judged := board.task(request.id)).branch
+        judged = judged.but(unlanded=False, reviewed=None)
         # Git is asked before the change begins, as the whole deck's mail would wait for it.
         if target == "done":
             moves.check(judged.id, judged.state, target, board.parts_of(pane, judged), request.note)
             owner = self._roster.workspace.panes.get(judged.owner_pane or "")
             judged = _with_branch(judged, owner)
-            unlanded = await self._proving.may_finish(project, judged, caller.is_user)
+            judged = await self._proving.finished(project, judged, caller.is_user)
         elif target == "in-progress":
             await self._proving.notice_merges(project)
         async with self._edit(caller) as edit:
             board, task = edit.board, edit.board.task(request.id)
             if task.branch != was:
                 raise Failure("conflict", f"{task.id} has just got another branch; try again")
-            task = task.but(branch=judged.branch, unlanded=unlanded)
+            task = task.but(branch=judged.branch, unlanded=judged.unlanded, done_is_held=False)
+            task = task.but(reviewed=judged.reviewed, reviewed_at=judged.reviewed_at)
             task = task.but(worktree=None) if target in ("planned", "done") else task
             moves.check(task.id, task.state, target, board.parts_of(pane, task), request.note)
             if obstacle := board.obstacle(task, target):

@@ -20,6 +20,7 @@ from flockdeck.team.owners import Owners
 from flockdeck.team.proving import Proving
 from flockdeck.team.rally import Rallies
 from flockdeck.team.recorder import Recorder
+from flockdeck.team.reviews import Reviews
 from flockdeck.team.roster import Roster
 from flockdeck.team.spawning import Spawner
 from flockdeck.team.tasks import Tasks
@@ -46,7 +47,7 @@ class Team:
         self._waker = Waker(ledger, config, programs, courier, rallies)
         self._notes = Notes(ledger, queue)
         self.post = Post(ledger, roster, self._waker, rallies)
-        self._proving = Proving(ledger, roster, work)
+        self._proving = Proving(ledger, roster, work, Reviews(ledger, roster, work, queue))
         self.tasks = tasks = Tasks(ledger, roster, programs, rallies, self._proving)
         opener.board = tasks.board
         self.teller = Teller(ledger, config, rallies)

@@ -2,149 +2,213 @@
 
 import asyncio
 import contextlib
-import shlex
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable, Mapping
 
 from flockdeck.client.errors import Failure
-from flockdeck.client.paths import Paths
+from flockdeck.git import commits, snapshots
 from flockdeck.git import landing as steps
-from flockdeck.git import merges, worktrees
 from flockdeck.git.landing import Plan, Unfit
 from flockdeck.git.repository import Repository
+from flockdeck.git.snapshots import Snapshot
 from flockdeck.git.target import move_target
-from flockdeck.protocol.registry import Caller
-from flockdeck.work.checks import Checks
-from flockdeck.work.evidence import deciding
-from flockdeck.work.places import Place, Places, home_in
+from flockdeck.work.holds import Hold, Holds
+from flockdeck.work.landing_record import LandingRecord
+from flockdeck.work.places import Place, Places
+from flockdeck.work.secret_guard import hold_for_secrets
+from flockdeck.work.suite_guard import Candidate, SuiteGuard
+from flockdeck.work.trials import Outcome, Trials
 from flockdeck.work.trust import Trust
-from flockdeck.work.worktrees import Worktrees, ports_of
-from flockdeck.workspace.jobs import Jobs, tail
-
-if TYPE_CHECKING:
-    from flockdeck.work.landing import Kept
+from flockdeck.work.turns import AgentTurns
+from flockdeck.workspace.jobs import Jobs
 
 MAX_TRIES = 5
 
 #: Changes fields of the landing, and has them on disk.
 Save = Callable[..., Awaitable[None]]
+#: Given a branch and its files, says why they may not land.
+Guard = Callable[[Place, Snapshot], Awaitable[Hold | None]]
+#: By a commit of the target: how many tests passed in each check when it landed.
+CountsAt = Callable[[str], Mapping[str, int]]
+
+
+class Held(Exception):
+    """Only the user can let the landing through."""
+
+    def __init__(self, hold: Hold) -> None:
+        self.hold = hold
+
+
+class InTurn(Exception):
+    """An agent has begun a turn in the branch's worktree, so the landing has to wait."""
 
 
 class Attempts:
+    """Takes a landing through its steps, and begins again if the files or the target move."""
+
     def __init__(
-        self, places: Places, trust: Trust, jobs: Jobs, checks: Checks, made: Worktrees
+        self,
+        places: Places,
+        trust: Trust,
+        jobs: Jobs,
+        trials: Trials,
+        suite: SuiteGuard,
+        holds: Holds,
+        turns: AgentTurns,
     ) -> None:
-        self._places, self._trust, self._jobs = places, trust, jobs
-        self._checks, self._worktrees = checks, made
-        self._checking: dict[str, asyncio.Task[None]] = {}
+        self._places = places
+        self._trust = trust
+        self._jobs = jobs
+        self._trials = trials
+        self._suite = suite
+        self._holds = holds
+        self._turns = turns
+        #: Higher layers add their own, as the board does for reviews.
+        self.guards: list[Guard] = []
+        self._checking: dict[str, asyncio.Task[Plan]] = {}
 
     def interrupt(self, landing: str) -> None:
         if task := self._checking.get(landing):
             task.cancel()
 
-    async def land(self, landing: "Kept", save: Save) -> None:
+    async def land(self, landing: LandingRecord, save: Save, counts_at: CountsAt) -> None:
         """It has landed if this returns."""
         if landing.state == "checking":  # the last deck died there
-            await self._discard(landing)
+            await self._trials.discard(landing.project, landing.trial)
+        was_moving = landing.state == "moving"
         if (
-            landing.state == "moving"
+            was_moving
             and landing.plan
-            and await self._move(landing, landing.plan, True)
+            and await self._move(landing, landing.plan, save, again=True)
         ):
-            return None
+            return
         for _ in range(MAX_TRIES):
             self._trust.config(landing.project)
-            await save(state="merging", plan=None)
-            repository = await self._places.repository(landing.project)
-            plan = await asyncio.to_thread(steps.plan, repository, landing.branch, landing.target)
+            await save(state="merging", plan=None, reason="")
+            place = await self._places.of_branch(landing.project, landing.branch)
+            if not (plan := await self._merge(landing, place)):
+                continue
             if plan.merged == plan.onto:
-                return await save(
-                    commit=plan.onto, reason=f"{landing.target} already has all its work"
-                )
-            await self._check_edits(landing, repository, plan, save)
+                await save(commit=plan.onto, reason=f"{landing.target} already has all its work")
+                return
+            checking = asyncio.create_task(self._check(landing, place, plan, save, counts_at))
+            self._checking[landing.id] = checking
+            try:
+                await asyncio.wait([checking])
+            finally:
+                del self._checking[landing.id]
+            if checking.cancelled():
+                raise Failure("stale", "it was dropped")
+            plan = checking.result()
             reason = "the project has no checks"
-            if self._trust.config(landing.project).checks:
-                await save(state="checking")
-                await self._check(landing, repository, plan, save)
+            if self._commands(landing):
                 reason = "the checks pass on the merged tree"
             await save(state="moving", plan=plan, commit=plan.merged, reason=reason)
-            if await self._move(landing, plan, False):
-                return None
-        raise Failure("busy", f"{landing.target} moved while the checks ran, {MAX_TRIES} times")
+            if await self._move(landing, plan, save, again=False):
+                return
+        message = f"{landing.target} or the branch's files kept changing, in {MAX_TRIES} tries"
+        raise Failure("busy", message)
 
-    async def _check_edits(
-        self, landing: "Kept", repository: Repository, plan: Plan, save: Save
-    ) -> None:
-        """The branch may have edited the checks since it was queued."""
-        changed = await asyncio.to_thread(merges.between, repository.git, plan.onto, plan.merged)
-        edited = deciding(self._trust.config(landing.project).checks, landing.project, changed)
-        if {*edited} - {*landing.edits_checks}:
-            await save(edits_checks=edited)
-            raise Failure("forbidden", "it has edited the checks since it was queued")
+    async def _merge(self, landing: LandingRecord, place: Place) -> Plan | None:
+        """None if the files changed meanwhile."""
+        repository = place.repository
+        was_busy = self._turns.busy_in(place)
+        work = await asyncio.to_thread(steps.work_to_land, repository, landing.branch)
+        if was_busy or self._turns.busy_in(place):
+            raise InTurn
+        if landing.gated_tree not in (None, work.fingerprint):
+            raise Unfit("its files have changed since they passed the run's gate")
+        await self._check_secrets(landing, place, work)
+        for guard in self.guards:
+            await self._stop_for(landing, await guard(place, work))
 
-    async def _check(self, landing: "Kept", repository: Repository, plan: Plan, save: Save) -> None:
-        include = self._trust.config(landing.project).include
-        try:
-            async with self._worktrees.changing:
-                ports = await self._worktrees.ports(repository)
-                arguments = repository, f"landing-{landing.id}", plan.merged, ports, include
-                root = await asyncio.to_thread(worktrees.add_passing, *arguments)
-            await save()  # it may have been dropped meanwhile
-            task = self._checking[landing.id] = asyncio.create_task(self._run(landing, root, save))
-            await asyncio.wait([task])
-            if task.cancelled():
-                raise Failure("stale", "it was dropped")
-            task.result()
-        finally:
-            self._checking.pop(landing.id, None)
-            await self._discard(landing)
+        def make_plan(rights: dict[str, str]) -> Plan | None:
+            as_asker = Repository(repository.git.given(**rights))  # hooks may call flockdeck
+            return steps.plan(as_asker, landing.branch, landing.target, work)
 
-    async def _run(self, landing: "Kept", root: str, save: Save) -> None:
-        config, caller = self._trust.config(landing.project), _asker(landing)
-        repository = await self._places.repository(landing.project)
-        place = Place(landing.project, repository, landing.branch, repository.holding(root))
-        if config.setup:
-            folder, log = home_in(root, landing.project), Paths().log_of(landing.id)
-            ending = await self._jobs.run(
-                caller, config.setup, folder, ports_of(root), log, config.timeout
-            )
-            if ending.exit_code:
-                await save(output=await asyncio.to_thread(tail, log))
-                how = ending.fault or f"exit {ending.exit_code}"
-                raise Unfit(f"`{shlex.join(config.setup)}` fails on the merged tree: {how}")
-            await asyncio.to_thread(place.git.run, "reset", "--quiet", "--hard")  # as a lock file
-        for name in config.checks:
-            ran = await self._checks.run(caller, place, name)
-            output = "" if ran.result == "pass" else ran.output
-            await save(verifications=[*landing.verifications, ran.id], output=output)
-            if ran.result != "pass":
-                how = "fails" if ran.result == "fail" else "is unstable"
-                raise Unfit(
-                    f"the check {name} {how} on the merged tree: {ran.reason}; its log is {ran.log}"
-                )
+        with self._jobs.acting_for(landing.caller, must_finish=True) as rights:
+            plan = await asyncio.to_thread(make_plan, rights)
+        if plan:
+            committed = await asyncio.to_thread(snapshots.of_commit, repository.git, plan.tip)
+            if committed.tree != work.tree:  # a hook has changed what is committed
+                await self._check_secrets(landing, place, committed)
+        return plan
 
-    async def _discard(self, landing: "Kept") -> None:
-        async with self._worktrees.changing:
-            repository = await self._places.repository(landing.project)
-            root = await asyncio.to_thread(
-                worktrees.passing_path, repository, f"landing-{landing.id}"
-            )
-            await asyncio.to_thread(worktrees.discard, repository.git, root)
+    async def _check_secrets(self, landing: LandingRecord, place: Place, work: Snapshot) -> None:
+        onto = place.repository.branches[place.repository.branch(landing.target)]
+        hold = await asyncio.to_thread(hold_for_secrets, self._holds, place, work, [onto])
+        await self._stop_for(landing, hold)
 
-    async def _move(self, landing: "Kept", plan: Plan, again: bool) -> bool:
-        def move(rights: dict[str, str]) -> bool:
+    async def _stop_for(self, landing: LandingRecord, hold: Hold | None) -> None:
+        if hold and hold.kind not in landing.accept:
+            raise Held(hold)
+        if hold:
+            await self._holds.accept(hold)
+
+    def _commands(self, landing: LandingRecord) -> dict[str, list[str]]:
+        return landing.more_checks | self._trust.config(landing.project).checks
+
+    async def _check(
+        self, landing: LandingRecord, place: Place, plan: Plan, save: Save, counts_at: CountsAt
+    ) -> Plan:
+        """Returns the plan with the merge commit as the repository's hooks have left it."""
+        commands = self._commands(landing)
+        git = place.repository.git
+        has_hooks = plan.merged != plan.tip and await asyncio.to_thread(
+            commits.has_merge_hooks, git
+        )
+        if not (commands or has_hooks):
+            return plan
+        await save(state="checking")
+        caller = landing.caller
+        candidate = Candidate(
+            *(caller, place, commands, plan.onto, plan.merged, landing.trial),
+            target=landing.target,
+            is_attended=landing.is_attended,
+        )
+        is_guarded = commands and "tests" not in landing.accept
+        edits = await self._suite.edits_of(candidate) if is_guarded else None
+        async with self._trials.checkout(
+            caller, landing.project, landing.branch, plan.merged, landing.trial
+        ) as trial:
+            if has_hooks:
+                with self._jobs.acting_for(caller) as rights:
+                    arguments = trial.git.given(**rights), landing.branch, landing.target, plan
+                    plan = await asyncio.to_thread(steps.with_merge_hooks, *arguments)
+            for name, command in commands.items():
+                outcome = await self._trials.run(caller, trial, name, command, by_name=bool(edits))
+                candidate.outcomes[name] = outcome
+                await _record(landing, name, outcome, save)
+        if edits:
+            await self._stop_for(landing, await self._suite.judge(candidate, edits))
+        elif is_guarded:
+            hold = await self._suite.judge_counts(candidate, counts_at(plan.onto))
+            await self._stop_for(landing, hold)
+        return plan
+
+    async def _move(self, landing: LandingRecord, plan: Plan, save: Save, *, again: bool) -> bool:
+        def move(rights: dict[str, str]) -> tuple[bool, str | None]:
             git = self._places.git(landing.project).given(**rights)
-            if not move_target(
-                Repository(git), landing.target, plan.onto, plan.merged, again=again
-            ):
-                return False
+            repository = Repository(git)
+            if not move_target(repository, landing.target, plan.onto, plan.merged, again=again):
+                return False, None
             with contextlib.suppress(Failure):  # it has landed, though its agent holds git's lock
-                steps.advance_branch(Repository(git), landing.branch, plan)
-            return True
+                return True, steps.advance_branch(Repository(git), landing.branch, plan)
+            return True, None
 
-        with self._jobs.acting_for(_asker(landing), must_finish=True) as rights:
-            return await asyncio.to_thread(move, rights)
+        with self._jobs.acting_for(landing.caller, must_finish=True) as rights:
+            has_moved, staged = await asyncio.to_thread(move, rights)
+        if staged:
+            await save(reason=f"{landing.reason}; what was staged is kept in {staged}")
+        return has_moved
 
 
-def _asker(landing: "Kept") -> Caller:
-    return Caller(not landing.by, landing.by, landing.project, confined=True)
+async def _record(landing: LandingRecord, name: str, outcome: Outcome, save: Save) -> None:
+    ran = outcome.ran
+    counts = dict(landing.test_counts)
+    if outcome.tests.count is not None and name not in landing.more_checks:
+        counts[name] = outcome.tests.count
+    await save(verifications=[*landing.verifications, ran.id], test_counts=counts)
+    if ran.result != "pass":
+        how = "fails" if ran.result == "fail" else "is unstable"
+        reason = f"the check {name} {how} on the merged tree: {ran.reason}; its log is {ran.log}"
+        raise Unfit(reason, output=ran.output)

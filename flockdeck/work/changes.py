@@ -1,63 +1,65 @@
 """Showing what a branch has changed, and sending it on its way."""
 
 import asyncio
+from functools import partial
 
-from flockdeck.client.errors import Failure
-from flockdeck.git import diffs, forge, snapshots
+from flockdeck.config.project import ProjectConfig
+from flockdeck.git import diffs, snapshots
 from flockdeck.git.command import readable
 from flockdeck.protocol import changes as ops
 from flockdeck.protocol.changes import Changes
 from flockdeck.protocol.registry import Caller, handler
+from flockdeck.suite.edits import edits_to_tests
 from flockdeck.work.checks import edits_checks
+from flockdeck.work.evidence import conventions_of
+from flockdeck.work.holds import Holds
 from flockdeck.work.places import Place, Places
+from flockdeck.work.shipping import OnHold, Shipper
 from flockdeck.work.trust import Trust
 
 
 class ChangeHandlers:
-    def __init__(self, places: Places, trust: Trust) -> None:
-        self._places, self._trust = places, trust
+    def __init__(self, places: Places, trust: Trust, shipping: Shipper, holds: Holds) -> None:
+        self._places = places
+        self._trust = trust
+        self._shipping = shipping
+        self._holds = holds
 
     @handler
     async def show(self, caller: Caller, request: ops.ChangesShow) -> Changes:
         place = await self._places.of(caller, request)
-        checks = self._trust.usable(place.project)[0].checks
-        return await asyncio.to_thread(_changes, place, checks, request.patches)
+        config, _ = self._trust.usable(place.project)
+        return await asyncio.to_thread(_changes, place, config, request.patches)
 
     @handler
     async def commit(self, caller: Caller, request: ops.ChangesCommit) -> ops.Shipped:
         place = await self._places.of(caller, request)
-        return ops.Shipped(commit=await asyncio.to_thread(forge.commit, place.git, request.message))
+        commit = await self._shipping.commit(caller, place, request.message, self._on_hold(request))
+        return ops.Shipped(commit=commit)
 
     @handler
     async def push(self, caller: Caller, request: ops.ChangesPush) -> ops.Shipped:
         place = await self._places.of(caller, request)
-        git = place.git if place.checkout else place.repository.git
-        return ops.Shipped(remote=await asyncio.to_thread(forge.push, git, _branch(place)))
+        return ops.Shipped(remote=await self._shipping.push(place, self._on_hold(request)))
 
     @handler
     async def propose(self, caller: Caller, request: ops.ChangesPropose) -> ops.Shipped:
         place = await self._places.of(caller, request)
-        if not place.target:
-            raise Failure("usage", f"{place.name} has no branch to be merged into; name another")
-        if (await asyncio.to_thread(place.snapshot)).paths:
-            message = f"the request would lack what is uncommitted on {place.name}; commit it first"
-            raise Failure("conflict", message)
-        git = place.git if place.checkout else place.repository.git
-        about = _branch(place), place.target, request.title, request.body
-        return ops.Shipped(pull_request=await asyncio.to_thread(forge.open_request, git, *about))
+        on_hold = self._on_hold(request)
+        address = await self._shipping.propose(place, request.title, request.body, on_hold)
+        return ops.Shipped(pull_request=address)
+
+    def _on_hold(self, request: ops.Shipping) -> OnHold:
+        return partial(self._holds.refuse_unless_accepted, kinds=request.accept)
 
 
-def _branch(place: Place) -> str:
-    if not place.branch:
-        raise Failure("git", f"{place.name} is on a detached HEAD; `git switch -c NAME` names it")
-    return place.branch
-
-
-def _changes(place: Place, checks: dict[str, list[str]], patches: bool) -> Changes:
+def _changes(place: Place, config: ProjectConfig, patches: bool) -> Changes:
     work, repository = place.snapshot(), place.repository
     with snapshots.seeing(repository.git, work) as git:
         base = diffs.base_of(git, work, place.target and repository.branches[place.target])
         files = diffs.changed_files(git, base, work, patches=patches)
+        conventions = conventions_of(place.project, config.checks, config.tests)
+        edits = edits_to_tests(git, conventions, base, work.tree) if config.checks else None
     return Changes(
         branch=readable(place.name),
         path=place.checkout and readable(place.checkout.root),
@@ -65,6 +67,7 @@ def _changes(place: Place, checks: dict[str, list[str]], patches: bool) -> Chang
         base=base,
         tree=work.fingerprint,
         files=files,
-        edits_checks=edits_checks(place, checks, work),
+        edits_checks=edits_checks(place, config.checks, work),
+        edits_tests=[readable(change.path) for change in edits.files] if edits else [],
         nested=list(map(readable, work.nested)),
     )

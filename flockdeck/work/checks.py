@@ -3,25 +3,32 @@
 import asyncio
 import time
 from collections import defaultdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from flockdeck.client.errors import Failure
 from flockdeck.client.paths import Paths
+from flockdeck.client.text import without_escapes
 from flockdeck.config.files import plain
 from flockdeck.config.project import FILE
 from flockdeck.git import diffs, merges, snapshots
 from flockdeck.git.command import some
 from flockdeck.git.snapshots import Snapshot
+from flockdeck.isolation.checkouts import Isolation
 from flockdeck.protocol import checks as ops
 from flockdeck.protocol.checks import Check, Expect, Ran, Verification
 from flockdeck.protocol.events import Event
 from flockdeck.protocol.registry import Caller, handler
+from flockdeck.secrets.redaction import Scrubber
 from flockdeck.work import evidence
 from flockdeck.work.evidence import Evidence
-from flockdeck.work.places import Place, Places, home_in
+from flockdeck.work.places import Place, Places, home_in, home_of
 from flockdeck.work.trust import Trust
 from flockdeck.work.worktrees import ports_of
 from flockdeck.workspace.jobs import Ending, Jobs, tail
+
+MAX_OUTPUT = 4000
 
 
 class Proof(NamedTuple):
@@ -113,6 +120,7 @@ class Checks:
         expect: Expect = "pass",
         id: str | None = None,
         command: list[str] | None = None,
+        env: dict[str, str] | None = None,
     ) -> Ran:
         """One of the project's checks, or a command that a run has been given as one."""
         config, root, id = self._trust.config(place.project), place.root, id or ops.new_id()
@@ -123,10 +131,8 @@ class Checks:
             self._announce(place)
             try:
                 before = await asyncio.to_thread(_measure, place)
-                folder, log = home_in(root, place.project), Paths().log_of(id)
-                ending = await self._jobs.run(
-                    caller, command, folder, ports_of(root), log, config.timeout
-                )
+                log = Paths().log_of(id)
+                ending = await self._execute(caller, place, command, env or {}, log)
                 about = {"id": id, "name": name, "command": command, "started": started}
                 # A failure that was asked for proves a fault, never the tree.
                 about |= {
@@ -137,7 +143,20 @@ class Checks:
             finally:
                 del self.running[root]
                 self._announce(place)
-        return Ran(**dict(record), output=await asyncio.to_thread(tail, log))
+        return Ran(**dict(record), output=await asyncio.to_thread(redacted_end, place, log))
+
+    async def _execute(
+        self, caller: Caller, place: Place, command: list[str], env: dict[str, str], log: str
+    ) -> Ending:
+        folder = home_in(place.root, place.project)
+        isolation = Isolation(place.repository, place.root)
+        with TemporaryDirectory() as scratch:
+            isolated = await asyncio.to_thread(isolation.isolate, command, folder, Path(scratch))
+            if isolated.problem:
+                return Ending(1, isolated.problem)
+            env = isolated.env | ports_of(place.root) | env
+            seconds = self._trust.config(place.project).timeout
+            return await self._jobs.run(caller, isolated.command, folder, env, log, seconds)
 
     @handler
     async def begin(self, caller: Caller, request: ops.VerifyBegin) -> ops.Unverified:
@@ -210,6 +229,17 @@ class Checks:
 
     def _announce(self, place: Place) -> None:
         self._places.workspace.bus.announce(Event(type="work.changed", project=place.project))
+
+
+def scrubber_of(place: Place) -> Scrubber:
+    """It reads files, so call it in a thread."""
+    folders = {place.repository.main.root, str(home_of(place.project))}
+    return Scrubber(place.repository.git.env, *folders)
+
+
+def redacted_end(place: Place, log: str) -> str:
+    """More is read than is kept, so that no secret is cut in half and missed."""
+    return scrubber_of(place)(without_escapes(tail(log, 5 * MAX_OUTPUT)))[-MAX_OUTPUT:]
 
 
 def edits_checks(place: Place, checks: dict[str, list[str]], work: Snapshot) -> list[str]:

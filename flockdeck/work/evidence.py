@@ -5,28 +5,18 @@ import contextlib
 import hashlib
 import os
 import shutil
-from collections.abc import Iterable, Mapping
-from pathlib import PurePath
+from collections.abc import Iterable, Mapping, Sequence
 
-from flockdeck.config.project import FILE
 from flockdeck.git.command import readable
 from flockdeck.protocol.checks import CheckResult, Expect, Outcome, Verification
 from flockdeck.store.documents import Documents
+from flockdeck.suite.conventions import Conventions
 from flockdeck.work.places import home_in
 
 MAX_KEPT = 2000
 
 #: The worst first.
 RESULTS: tuple[CheckResult, ...] = ("fail", "unstable", "stale", "missing", "pass")
-#: Programs that take from a file what they are to run.
-_READS = {
-    **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), ("package.json",)),
-    "make": ("Makefile", "makefile", "GNUmakefile"),
-    "just": ("justfile", "Justfile"),
-    "pytest": ("pytest.ini", "conftest.py"),
-    "tox": ("tox.ini",),
-    "nox": ("noxfile.py",),
-}
 
 
 class Evidence:
@@ -89,12 +79,19 @@ def environment_of(command: list[str], env: Mapping[str, str]) -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
+def conventions_of(
+    project: str, checks: Mapping[str, list[str]], tests: Sequence[str] = ()
+) -> Conventions:
+    return Conventions(os.path.relpath(home_in("/", project), "/"), checks, tests)
+
+
 def deciding(checks: Mapping[str, list[str]], project: str, changed: Iterable[str]) -> list[str]:
     """Those of the changed files that decide what the checks do."""
     if not checks:
         return []
-    words = {part.strip("'\";()") for words in checks.values() for w in words for part in w.split()}
-    home = os.path.relpath(home_in("/", project), "/")
-    named = {os.path.normpath(os.path.join(home, word)) for word in (FILE, *words)}
-    read = {name for word in words for name in _READS.get(PurePath(word).name, ())}
-    return [readable(path) for path in changed if path in named or PurePath(path).name in read]
+    conventions = conventions_of(project, checks)
+    return [
+        readable(path)
+        for path in changed
+        if conventions.is_run_by_checks(path) or conventions.is_runner_setting(path)
+    ]

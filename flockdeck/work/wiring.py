@@ -9,11 +9,16 @@ from flockdeck.work.attempt import Attempts
 from flockdeck.work.changes import ChangeHandlers
 from flockdeck.work.checks import Checks
 from flockdeck.work.evidence import Evidence
+from flockdeck.work.holds import Holds
 from flockdeck.work.landing import Landings
 from flockdeck.work.places import Places
+from flockdeck.work.shipping import Shipper
+from flockdeck.work.suite_guard import SuiteGuard
 from flockdeck.work.survey import Survey
 from flockdeck.work.tidying import Tidying
+from flockdeck.work.trials import Trials
 from flockdeck.work.trust import Trust
+from flockdeck.work.turns import AgentTurns
 from flockdeck.work.worktrees import Worktrees
 from flockdeck.workspace.jobs import Jobs
 from flockdeck.workspace.workspace import Workspace
@@ -26,10 +31,15 @@ class Work:
         self.jobs = Jobs(workspace.launcher.environment)
         self.worktrees = worktrees = Worktrees(places, trust)
         self.checks = checks = Checks(places, trust, self.jobs, Evidence(documents))
-        attempts = Attempts(places, trust, self.jobs, checks, worktrees)
-        self.landings = Landings(places, checks, attempts, documents, queue)
+        self.holds = holds = Holds(documents, queue)
+        trials = Trials(places, trust, self.jobs, checks, worktrees)
+        turns = AgentTurns(places)
+        self.suite = SuiteGuard(trust, trials, holds)
+        self.attempts = Attempts(places, trust, self.jobs, trials, self.suite, holds, turns)
+        self.landings = Landings(places, checks, self.attempts, turns, holds, documents, queue)
+        self.shipper = Shipper(self.jobs, holds)
         self.survey = Survey(places, trust, checks)
-        self.changes = ChangeHandlers(places, trust)
+        self.changes = ChangeHandlers(places, trust, self.shipper, holds)
         #: What the last deck left running has ended, and the panes are back.
         self.settled = asyncio.Event()
         workspace.launcher.dress = worktrees.dress
@@ -40,7 +50,7 @@ class Work:
         )
 
     async def load(self) -> None:
-        for part in (self.trust, self.checks.evidence, self.landings):
+        for part in (self.trust, self.checks.evidence, self.holds, self.landings):
             await part.load()
 
     def resume(self) -> None:

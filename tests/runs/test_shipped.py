@@ -82,7 +82,7 @@ def test_a_branch_that_rewrites_its_check_lands_only_with_a_yes(deck):
     run.agent("build").turn(**{"check.sh": "true"})
     run.agent("review").turn(SOUND)
     run.until(lambda now: now["status"] == "suspended")
-    assert "edits the checks: check.sh" in until(lambda: deck.call("question.list"))[0]["text"]
+    assert "-grep -q good code" in until(lambda: deck.call("question.list"))[0]["text"]
     deck.ok("run", "stop", run.id)
     assert deck.call("question.list") == [] and deck.git("show", "main:check.sh") != "true"
 

@@ -84,7 +84,7 @@ def test_the_users_files_in_the_way_become_a_question(deck, local):
     until(lambda: (deck.project / "g").exists() and (deck.project / "g").read_text() == "theirs\n")
 
 
-def test_an_agent_asks_unless_it_is_allowed_and_always_if_the_branch_edits_the_checks(deck):
+def test_an_agent_asks_unless_it_is_allowed_and_always_if_it_rewrites_a_silent_check(deck):
     deck.repository(CHECKED, **PROGRAM)
     agent, path, main = (
         deck.fake(worktree="a"),
@@ -105,8 +105,9 @@ def test_an_agent_asks_unless_it_is_allowed_and_always_if_the_branch_edits_the_c
     (path / "two").touch()
     assert agent.run("flockdeck", "land", "a")[0] == 0
     (path / "main.py").write_text("")
-    assert agent.call("land.add", branches=["a"])[0]["state"] == "asking"
-    assert "edits the checks: main.py" in deck.call("question.list")[0]["text"]
+    agent.call("land.add", branches=["a"])
+    assert settled(deck)["state"] == "held"
+    assert "how the checks run: main.py" in deck.call("question.list")[0]["summary"]
 
 
 def gated(deck):
@@ -221,8 +222,8 @@ def test_checks_that_are_edited_in_the_queue_need_a_new_yes(deck):
     agent.call("land.add", branches=["a"])
     (path / "main.py").write_text("")
     deck.ok("answer", deck.call("question.list")[0]["id"], "1")
-    assert settled(deck)["state"] == "asking" and not (deck.project / "use.py").exists()
-    assert "edits the checks: main.py" in deck.call("question.list")[0]["text"]
+    assert settled(deck)["state"] == "held" and not (deck.project / "use.py").exists()
+    assert "NameError" in deck.call("question.list")[0]["text"]
 
 
 def test_unresolved_files_are_not_landed_or_committed_and_a_busy_target_is_named(deck):

@@ -52,13 +52,15 @@ async def implement(run: Run, inputs: Inputs) -> str:
     judge = partial(review, run, inputs.rounds, asked)
     await judge()
     flakes = await prove(run, title, judge)
-    if not (await run.diff()).paths:
+    if not (proved := await run.diff()).paths:
         return found or f"nothing was changed on {branch}"
 
     then: str = inputs.then
     if then == "ask":
         question = f"{branch} is reviewed and its checks pass{flakes}. What now?"
         then = await run.ask("next", question, options=["land", "pr", "finish"])
+        if then != "finish" and await run.diff() != proved:  # an answer can take hours
+            flakes = await prove(run, title, judge)
     if then == "pr":
         return await run.pull_request(title, found or inputs.plan)
     if then == "finish":

@@ -1,0 +1,141 @@
+"""Making commits as `git commit` and `git merge` would: with the hooks, and signed if need be."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from flockdeck.client.errors import Failure
+from flockdeck.git import snapshots
+from flockdeck.git.branch import git_folder, in_main_checkout
+from flockdeck.git.command import Git, nul_ended, some
+from flockdeck.git.merges import as_someone
+
+_MESSAGE_HOOKS = ("prepare-commit-msg", "commit-msg")
+
+
+class Refused(Exception):
+    """One of the repository's hooks has refused a commit."""
+
+
+def commit_all(git: Git, message: str) -> str:
+    """Commit all that is uncommitted in a checkout. Returns the commit."""
+    if not (entries := snapshots.status(git)):
+        raise Failure("conflict", "there is nothing to commit")
+    if unmerged := snapshots.unmerged(git):
+        raise Failure(
+            "conflict", f"resolve the conflicts in {some(unmerged)} first, and `git add` them"
+        )
+    keep_staged(git)
+    if unstaged := nul_ended(path for state, path in entries if state[1] != " "):
+        from_input = ("--pathspec-from-file=-", "--pathspec-file-nul")
+        git.run("--literal-pathspecs", "add", "--all", "--sparse", *from_input, input=unstaged)
+    try:
+        git.run(*hook_flags(git), "commit", "--quiet", "--file=-", input=message)
+    except Failure:
+        if _signs(git):
+            write_commit(git, git.run("write-tree"), message)  # if signing is the cause, it says so
+        raise
+    return git.commit_of("HEAD")
+
+
+def keep_staged(git: Git) -> str | None:
+    """A file that was staged and then edited has a version that only the index holds.
+
+    If there is one, this puts the index in a commit, and returns the name of a ref to that.
+    """
+    if not any(state[0] not in " ?D" and state[1] != " " for state, _ in snapshots.status(git)):
+        return None
+    with _copy_of_index(git) as apart:
+        tree = apart.run("write-tree")
+    head = git.commit_of("HEAD")
+    parents = ("-p", head) if head else ()
+    commit = as_someone(git).run("commit-tree", *parents, "-m", "What was staged", tree)
+    ref = f"refs/flockdeck/staged/{tree[:12]}"
+    git.run("update-ref", ref, commit)
+    return ref
+
+
+def commit_beside(git: Git, snapshot: str, message: str) -> str:
+    """Make a commit of the files of `snapshot` after HEAD, and leave HEAD and the index alone."""
+    with _copy_of_index(git) as apart:
+        apart.run("reset", "--quiet", snapshot, "--", ".")
+        return _commit_index(apart, "pre-commit", message, "message", [git.commit_of("HEAD")])
+
+
+def has_merge_hooks(git: Git) -> bool:
+    folder = git.run("rev-parse", "--path-format=absolute", "--git-path", "hooks")
+    return any(Path(folder, name).exists() for name in ("pre-merge-commit", *_MESSAGE_HOOKS))
+
+
+def redo_merge(git: Git, message: str) -> str:
+    """Make the merge that a detached checkout is on again, this time with the hooks."""
+    ours, theirs = git.run("rev-parse", "HEAD^1", "HEAD^2").split()
+    git.run("reset", "--quiet", "--soft", ours)
+    (git_folder(git.folder) / "MERGE_HEAD").write_text(f"{theirs}\n")
+    commit = _commit_index(git, "pre-merge-commit", message, "merge", [ours, theirs])
+    git.run("reset", "--quiet", "--hard", commit)
+    return commit
+
+
+def write_commit(git: Git, tree: str, message: str, *parents: str) -> str:
+    """Only the object, with no hooks."""
+    flags = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
+    git = as_someone(git)
+    if not _signs(git):
+        return git.run("commit-tree", *flags, tree, input=f"{message}\n")
+    try:
+        return git.run("commit-tree", "-S", *flags, tree, input=f"{message}\n")
+    except Failure as failure:
+        advice = (
+            "this repository's commits are signed, and signing failed. flockdeck has no terminal "
+            "to ask for a passphrase on, so unlock the key in gpg-agent or ssh-agent first"
+        )
+        raise Failure("git", f"{advice} ({failure.message})") from None
+
+
+def run_hook(git: Git, name: str, *arguments: str) -> None:
+    quiet_editor = git.given(GIT_EDITOR=":")
+    try:
+        quiet_editor.run(
+            *hook_flags(git), "hook", "run", "--ignore-missing", name, "--", *arguments
+        )
+    except Failure as failure:
+        said = failure.message.removeprefix("git hook failed: ") or "it printed nothing"
+        raise Refused(f"the repository's {name} hook refused the commit: {said}") from None
+
+
+def hook_flags(git: Git) -> tuple[str, ...]:
+    """Husky's hooks lie in an ignored folder, which a worktree that we did not make may lack."""
+    folder = git.ask("config", "--type=path", "core.hooksPath")
+    if not folder or os.path.isdir(os.path.join(git.folder, folder)):
+        return ()
+    return ("-c", f"core.hooksPath={os.path.join(in_main_checkout(git.folder), folder)}")
+
+
+def _commit_index(
+    git: Git, first_hook: str, message: str, source: str, parents: Sequence[str]
+) -> str:
+    run_hook(git, first_hook)
+    tree = git.run("write-tree")  # after the hook, which may have staged a formatter's changes
+    with TemporaryDirectory() as scratch:
+        file = Path(scratch, "MERGE_MSG" if source == "merge" else "COMMIT_EDITMSG")
+        file.write_bytes(os.fsencode(f"{message}\n"))
+        run_hook(git, "prepare-commit-msg", str(file), source)
+        run_hook(git, "commit-msg", str(file))
+        message = os.fsdecode(file.read_bytes()).strip()
+    return write_commit(git, tree, message, *parents)
+
+
+@contextlib.contextmanager
+def _copy_of_index(git: Git) -> Iterator[Git]:
+    with TemporaryDirectory() as scratch:
+        with contextlib.suppress(FileNotFoundError):
+            shutil.copy2(git_folder(git.folder) / "index", scratch)
+        yield git.given(GIT_INDEX_FILE=f"{scratch}/index")
+
+
+def _signs(git: Git) -> bool:
+    return git.ask("config", "--type=bool", "commit.gpgSign") == "true"

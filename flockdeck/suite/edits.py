@@ -1,0 +1,146 @@
+"""What a branch does to a project's existing tests, and the tree in which that is undone."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from flockdeck.git import objects
+from flockdeck.git.command import DIFF_TREE, Git, readable
+from flockdeck.git.objects import SUBMODULE_MODE, Entry, FileChange
+from flockdeck.suite import mixed_files
+from flockdeck.suite.cases import Comparison, cases_in, compare
+from flockdeck.suite.conventions import Conventions, words_in
+
+#: A larger file is a fixture, with no test cases or settings to read in it.
+MAX_SOURCE_BYTES = 2 << 20
+#: What a Makefile or a package's scripts may hand the running of tests on to.
+_SCRIPT = re.compile(r"(?i).*(?:test|check|spec|verify|\bci\b).*")
+#: With one of these, an added file can stop the other tests or change what they see.
+_REACHES_OTHER_TESTS = re.compile(
+    r"(?m)\.only\b|\bf(?:it|describe)[( ]|\bfocus:|:focus\b|^func (?:TestMain|init)\("
+    r"|\b(?:pytest|os|sys|process|System)\._?[eE]xit\(|\bexit!|\bsys\.modules\b"
+    r"|^(?:\w+(?:\.\w+)+ *=[^=]|setattr\(|pytest_plugins\b)"
+)
+
+
+@dataclass
+class TestEdits:
+    """The changes to existing tests, and to what decides how tests run."""
+
+    files: list[FileChange]
+    #: Those of the files that decide which tests run, and how.
+    settings: list[str]
+    #: The files that had test cases in them, unlike fixtures and helpers.
+    case_files: set[str]
+    cases: Comparison
+    #: The branch's code, with the tests and the settings that it started from.
+    old_form: str
+
+
+def edits_to_tests(
+    git: Git,
+    conventions: Conventions,
+    old: str,
+    new: str,
+    is_accepted: Callable[[FileChange], bool] = lambda change: False,
+) -> TestEdits | None:
+    """None if `old` and `new` differ only in code, in added tests and in what is accepted."""
+    changes = [one for one in objects.changes_between(git, old, new) if not is_accepted(one)]
+    tests, settings, mixed = _by_kind(git, conventions, old, changes)
+    sources = [*tests, *mixed]
+    texts = _texts_of(git, sources)
+    # Added tests go too, as they may need the helpers and fixtures that are put back.
+    restored = {change.path: change.old for change in (*tests, *settings)}
+    settings += [one for one in tests if not one.old and _reaches_other_tests(one, texts)]
+    for change in mixed:
+        if (entry := _with_old_test_part(git, change, texts)) != change.new:
+            restored[change.path] = entry
+            if not change.path.endswith(".rs"):
+                settings.append(change)
+    before = [case for one in sources for case in cases_in(one.path, texts.get(one.old, ""))]
+    after = [case for one in sources for case in cases_in(one.path, texts.get(one.new, ""))]
+    comparison = compare(before, after)
+    lost = {case.path for case in (*comparison.removed, *comparison.switched_off)}
+    edited = [one for one in sources if one.path in lost or (one.old and one.path in restored)]
+    if not (edited or settings):
+        return None
+    return TestEdits(
+        files=sorted({*edited, *settings}),
+        settings=[change.path for change in settings],
+        case_files={case.path for case in before},
+        cases=comparison,
+        old_form=objects.tree_with(git, new, restored),
+    )
+
+
+def _by_kind(
+    git: Git, conventions: Conventions, old: str, changes: list[FileChange]
+) -> tuple[list[FileChange], list[FileChange], list[FileChange]]:
+    """The changes to tests, to settings, and to files that hold either beside other things."""
+    scripts = _scripts_behind_checks(git, conventions, old)
+    tests = []
+    settings = []
+    mixed = []
+    for change in changes:
+        path = change.path
+        is_script = conventions.is_run_by_checks(path) or path in scripts
+        if conventions.is_runner_setting(path):
+            settings.append(change)
+        elif conventions.is_test(path):
+            tests.append(change)
+        elif mixed_files.is_mixed(path):
+            if not (conventions.is_overridden and path.endswith(".rs")):
+                mixed.append(change)
+        elif is_script:
+            settings.append(change)
+    return tests, settings, mixed
+
+
+def _reaches_other_tests(added: FileChange, texts: dict[Entry | None, str]) -> bool:
+    text = texts.get(added.new, "")
+    runs_first = added.path.endswith("__init__.py") and text.strip()
+    return bool(runs_first or _REACHES_OTHER_TESTS.search(text))
+
+
+def _with_old_test_part(
+    git: Git, change: FileChange, texts: dict[Entry | None, str]
+) -> Entry | None:
+    if not change.new or change.new not in texts:
+        # Tests inside a Rust file go with its code, and are then reported as removed.
+        return change.new if change.path.endswith(".rs") else change.old
+    if not change.old and not change.path.endswith("pyproject.toml"):
+        return change.new  # a new package; only pytest lets one take over the settings above it
+    new = texts[change.new]
+    text = mixed_files.with_old_test_part(change.path, texts.get(change.old, ""), new)
+    return change.new if text == new else Entry(change.new.mode, objects.write_blob(git, text))
+
+
+def _texts_of(git: Git, changes: list[FileChange]) -> dict[Entry | None, str]:
+    entries = {entry for one in changes for entry in (one.old, one.new) if entry}
+    sizes = objects.sizes_of(git, (one.blob for one in entries if one.mode != SUBMODULE_MODE))
+    small = [blob for blob, size in sizes.items() if size <= MAX_SOURCE_BYTES]
+    contents = dict(objects.read_objects(git, small))
+    return {one: os.fsdecode(contents[one.blob]) for one in entries if one.blob in contents}
+
+
+def _scripts_behind_checks(git: Git, conventions: Conventions, tree: str) -> set[str]:
+    """The scripts that the checks reach through a Makefile, `package.json` or another script."""
+    listed = git.fields("ls-tree", "-r", "-z", "--name-only", "--full-tree", tree)
+    paths = set(listed)
+    found: set[str] = set()
+    unread = [path for path in listed if conventions.is_run_by_checks(path)][:100]
+    while unread:
+        path = unread.pop()
+        words = words_in([git.ask("cat-file", "blob", f"{tree}:{path}")[:MAX_SOURCE_BYTES]])
+        named = {os.path.normpath(os.path.join(os.path.dirname(path), word)) for word in words}
+        named |= {conventions.path_of(word) for word in words}
+        new = {one for one in named & paths if _SCRIPT.fullmatch(one)} - found
+        found |= new
+        unread += [one for one in new if not conventions.is_test(one)]
+    return found
+
+
+def diff_of(git: Git, old: str, new: str, paths: list[str]) -> str:
+    flags = ("--patch", "--no-ext-diff", "--no-textconv", "--no-renames")
+    return readable(git.run("--literal-pathspecs", *DIFF_TREE, *flags, old, new, "--", *paths))

@@ -1,0 +1,42 @@
+"""What is kept of a landing."""
+
+from flockdeck.git.landing import Plan
+from flockdeck.protocol.changes import HoldKind
+from flockdeck.protocol.registry import Caller
+from flockdeck.protocol.worktrees import Landing
+from flockdeck.questions.queue import new_id
+from flockdeck.work.holds import Hold
+
+
+class LandingRecord(Landing):
+    """It goes into the database: only add fields."""
+
+    repository: str
+    #: Set once the checks have passed on its merge.
+    plan: Plan | None = None
+    #: The user asked for it in person, and said beforehand to let these kinds through.
+    is_attended: bool = False
+    accept: list[HoldKind] = []
+    hold: Hold | None = None
+    #: A run's own checks, and the fingerprint of the files that passed its gate.
+    more_checks: dict[str, list[str]] = {}
+    gated_tree: str | None = None
+    #: By check, how many tests passed on the merge. The next landing must not have fewer.
+    test_counts: dict[str, int] = {}
+
+    @property
+    def caller(self) -> Caller:
+        return Caller(not self.by, self.by, self.project, confined=True)
+
+    @property
+    def trial(self) -> str:
+        """The name of the checkout that its checks run in."""
+        return f"landing-{self.id}"
+
+    @property
+    def question(self) -> str:
+        """The id of its question. A yes that was meant for one hold cannot reach the next."""
+        return new_id("".join([self.id, *(self.hold.keys if self.hold else ())]))
+
+    def shown(self) -> Landing:
+        return Landing.model_validate(dict(self))

@@ -1,0 +1,57 @@
+"""Holding work that would put a secret in a commit, on the target or on a remote."""
+
+from collections.abc import Sequence
+
+from flockdeck.git import snapshots
+from flockdeck.git.command import Git, readable, some
+from flockdeck.git.snapshots import Snapshot
+from flockdeck.secrets.commits import MESSAGE, Finding, find_in_commits
+from flockdeck.secrets.known import certain_values
+from flockdeck.work.holds import Hold, Holds, key_of
+from flockdeck.work.places import Place, home_of
+
+MAX_LISTED = 200
+
+
+def hold_for_secrets(
+    holds: Holds, place: Place, work: Snapshot, published: Sequence[str]
+) -> Hold | None:
+    """For what `work` has and the `published` commits lack. Call it in a thread."""
+    repository = place.repository
+    folders = (repository.main.root, str(home_of(place.project)))
+    known = certain_values(repository.git.env, *folders)
+    with snapshots.seeing(repository.git, work) as git:
+        findings = find_in_commits(git, work.commit, published, known)
+        by_key = {key_of(place, finding.digest): finding for finding in findings}
+        held = {key: finding for key, finding in by_key.items() if not holds.is_accepted(key)}
+        if not held:
+            return None
+        findings = list(held.values())
+        lines = [_described(git, work, finding) for finding in findings[:MAX_LISTED]]
+    if len(findings) > MAX_LISTED:
+        lines.append(f"There are {len(findings) - MAX_LISTED} more.")
+    lines += ["", "Say yes only if these are harmless, as a test's fixture is."]
+    if any(finding.commit == work.commit != work.head for finding in findings):
+        lines.append("To leave out a file that is not committed, move it or add it to .gitignore.")
+    if any(finding.commit != work.commit or work.commit == work.head for finding in findings):
+        lines.append(
+            "What is committed stays in the history even if a later commit deletes it. Rewrite "
+            "the branch without it, for example with `git rebase -i`."
+        )
+    places = some(f"{one.path}:{one.line} ({one.kind})" for one in findings)
+    return Hold(
+        kind="secrets",
+        reason=f"it has what may be a secret: {places}",
+        details="\n".join(lines),
+        paths=[*dict.fromkeys(readable(one.path) for one in findings if one.path != MESSAGE)],
+        keys=list(held),
+    )
+
+
+def _described(git: Git, work: Snapshot, finding: Finding) -> str:
+    where = f"in commit {finding.commit[:7]}"
+    if finding.commit == work.commit != work.head:
+        where = "not committed yet"
+    elif finding.blob and not git.ask("rev-parse", "--verify", f"{work.tree}:{finding.path}"):
+        where += ", and deleted since"
+    return f"{readable(finding.path)}:{finding.line}: {finding.kind}, {where}"
