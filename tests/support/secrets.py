@@ -2,6 +2,6 @@
 
 RANDOM = "q7Zk2Lm9Xw4Rt8Bv" + "1Nc6Hy3Jd5Fg0Ps8Ke2W"
 TOKEN = "ghp_" + RANDOM
-PRIVATE_KEY = "-----{0} OPENSSH PRIVATE KEY-----\n{1}\n-----END OPENSSH PRIVATE KEY-----\n".format(
+PRIVATE_KEY = "-----{} OPENSSH PRIVATE KEY-----\n{}\n-----END OPENSSH PRIVATE KEY-----\n".format(
     "BEGIN", RANDOM * 2
 )
