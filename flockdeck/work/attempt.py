@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import os
 from collections.abc import Awaitable, Callable, Mapping
 
 from flockdeck.client.errors import Failure
+from flockdeck.config.project import FILE
 from flockdeck.git import commits, snapshots
 from flockdeck.git import landing as steps
 from flockdeck.git.landing import Plan, Unfit
@@ -13,7 +15,7 @@ from flockdeck.git.snapshots import Snapshot
 from flockdeck.git.target import move_target
 from flockdeck.work.holds import Hold, Holds
 from flockdeck.work.landing_record import LandingRecord
-from flockdeck.work.places import Place, Places
+from flockdeck.work.places import Place, Places, home_in, home_of
 from flockdeck.work.secret_guard import hold_for_secrets
 from flockdeck.work.suite_guard import Candidate, SuiteGuard
 from flockdeck.work.trials import Outcome, Trials
@@ -111,6 +113,7 @@ class Attempts:
     async def _merge(self, landing: LandingRecord, place: Place) -> Plan | None:
         """None if the files changed meanwhile."""
         repository = place.repository
+        await asyncio.to_thread(_check_config_is_read, place, landing.target)
         was_busy = self._turns.busy_in(place)
         work = await asyncio.to_thread(steps.work_to_land, repository, landing.branch)
         if was_busy or self._turns.busy_in(place):
@@ -200,6 +203,19 @@ class Attempts:
         if staged:
             await save(reason=f"{landing.reason}; what was staged is kept in {staged}")
         return has_moved
+
+
+def _check_config_is_read(place: Place, target: str) -> None:
+    """Or a target that has checks would take work without them while it is not checked out."""
+    git = place.repository.git
+    path = os.path.relpath(os.path.join(home_in("/", place.project), FILE), "/")
+    is_on_target = git.ask("rev-parse", "--verify", "--quiet", f"refs/heads/{target}:{path}")
+    if is_on_target and not (home_of(place.project) / FILE).exists():
+        message = (
+            f"{target} has {path}, but the main checkout does not, so its checks are unknown; "
+            f"check {target} out there, and run `flockdeck trust`"
+        )
+        raise Failure("untrusted", message)
 
 
 async def _record(landing: LandingRecord, name: str, outcome: Outcome, save: Save) -> None:

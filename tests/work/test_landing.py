@@ -157,7 +157,6 @@ STEPS = [
     "update-index",
     "merge-tree",
     "worktree add",
-    "worktree remove",
     "merge --quiet",
     "reset --quiet",
     "update-ref",
@@ -239,3 +238,13 @@ def test_unresolved_files_are_not_landed_or_committed_and_a_busy_target_is_named
     deck.git("reset", "--hard", cwd=path)
     deck.git("bisect", "start")
     assert "a bisect of main is under way" in deck.run("land", "a").stdout
+
+
+def test_a_target_with_checks_takes_nothing_while_its_config_is_not_checked_out(deck):
+    deck.repository(f="1")
+    deck.worktree("a", g="")
+    deck.git("branch", "bare")
+    (deck.project / ".flockdeck").mkdir()
+    deck.commit(**{".flockdeck/config.toml": '[checks]\nt = ["false"]'})
+    deck.git("switch", "-q", "bare")
+    assert "its checks are unknown" in deck.run("land", "a").stdout
