@@ -93,6 +93,7 @@ class Server:
             request = _parse(line)
             caller = self._callers.identify(pid, request)
             operation = self._registry.parse(request.op, request.params)
+            _check_folder(request.cwd or "", operation)
             if operation.lasting:
                 self._owed.discard(writer)
                 reply = await _while_there(writer, run(caller, operation))
@@ -134,6 +135,15 @@ def _parse_with_raw_names(line: bytes) -> Request:
         if readable(text) != text:
             raise Failure("bad_request", f"{name}: {NOT_UTF8}")
     return request
+
+
+def _check_folder(cwd: str, operation: Operation[Any]) -> None:
+    """A change may store a path that begins with the caller's folder, which has to be UTF-8."""
+    only_looks = operation.repeatable or operation.lasting
+    is_for_deck = operation.op.startswith(("deck.", "window."))
+    if readable(cwd) != cwd and not (only_looks or is_for_deck):
+        message = f"the name of the folder {cwd} is not UTF-8; rename it, or run this in another"
+        raise Failure("bad_request", message)
 
 
 async def _read_line(reader: asyncio.StreamReader) -> bytes:

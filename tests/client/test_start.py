@@ -27,7 +27,7 @@ def test_a_stale_socket_is_no_obstacle(deck):
     for pid in (status["keeper_pid"], status["pid"]):
         os.kill(pid, signal.SIGKILL)
         until(lambda: not is_running(pid))  # noqa: B023
-    assert "no deck is running" in deck.run("status").stderr
+    assert "ended without quitting" in deck.run("status").stderr
     assert deck.start().json("status")["pid"] != status["pid"]
 
 

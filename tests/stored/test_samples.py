@@ -4,7 +4,7 @@ import pytest
 
 from flockdeck.chat.log import Log
 from flockdeck.terminal.history import History
-from flockdeck.workspace.journal import replay
+from flockdeck.workspace.journal import Journals, replay
 from tests.stored import sample
 from tests.support import mimic
 from tests.support.runs import Run
@@ -41,7 +41,8 @@ def test_what_a_release_stored_opens_whole_and_work_goes_on(deck, path, monkeypa
     deck.ok("run", "answer", run.id, "second")
     assert run.end() == ("complete", ["first", "second"])
 
-    stream, _ = replay(str(deck.folder / "journal"), History(100))
+    journals = Journals(str(deck.folder), keeper=None, note={}, warn=print)
+    stream, _ = replay(journals, "journal", History(100))
     assert "画面" in stream.screen.display[1] and 2004 << 5 in stream.screen.mode
     monkeypatch.setenv("FLOCKDECK_HOME", str(deck.home))
     start, said, call = Log("sample").entries
