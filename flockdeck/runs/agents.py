@@ -48,12 +48,21 @@ class AgentSteps:
         self._book, self.workspace, self._spawner = book, book.workspace, spawner
         self._courier, self._conversations, self._gates = courier, conversations, gates
 
+    async def _tree_under_review(self, run: RunRecord, step: StepRecord) -> str | None:
+        """The files whose diff the reviewer is given, which may not be the run's by now."""
+        before = run.steps.get(step.key - 1)
+        if before and before.kind == "diff" and before.begun and run.done("worktree"):
+            return before.begun
+        if before and step.name == f"{before.name[:50]} repair":
+            return run.reviewed_tree
+        return (await self._gates.facts(run)).tree
+
     async def agent(self, run: RunRecord, step: StepRecord, spec: AgentStep) -> Answer:
         async with self.workspace.changing:
             await restore.open_project(self.workspace, run.project)
         if spec.is_review and not step.pane:
             run.judged = [constraint.text for constraint in run.intent.constraints]
-            run.reviewed_tree = (await self._gates.facts(run)).tree
+            run.reviewed_tree = await self._tree_under_review(run, step)
         while True:
             pane = await self._engage(run, step, spec)
             if await self._follow(run, step, spec, pane):

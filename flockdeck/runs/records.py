@@ -20,8 +20,8 @@ class StepRecord(Step):
     is_approved: bool = False
     #: It waits on a question that is not the run's own, as a landing's.
     needs_you: bool = False
-    #: What it has set going, by which that is found again: a branch, a landing; or the words
-    #: that go before its prompt.
+    #: What it has set going, by which that is found again: a branch, a landing; the words
+    #: that go before its prompt; or the fingerprint of the files in its diff.
     begun: str | None = None
     #: Its agent's launch and turns when it was given the work, and the prompt if that was typed.
     launch: int = 0
@@ -93,14 +93,15 @@ class RunRecord(Measured):
 
     @property
     def review(self) -> Review | None:
-        """The last that could be read."""
-        for step in reversed(self.done("agent")):
-            if step.spec.kind == "agent" and step.spec.is_review and isinstance(step.output, dict):
-                try:
-                    return Review.model_validate(step.output.get("data"))
-                except ValueError:
-                    continue
-        return None
+        """The last one. If that is unfinished or unreadable, an earlier one saw other files."""
+        started = (step for step in self.steps.values() if step.started)
+        reviews = [step for step in started if step.spec.kind == "agent" and step.spec.is_review]
+        if not (reviews and isinstance(output := reviews[-1].output, dict)):
+            return None
+        try:
+            return Review.model_validate(output.get("data"))
+        except ValueError:
+            return None
 
 
 class Failed(Exception):

@@ -89,6 +89,7 @@ class Steps:
             tip = changes.branch if spec.branch else ""
             more = f"[Cut off; `git diff {changes.base} {tip}` has more. Changed: {names}]"
             text = f"{text[:MAX_DIFF]}\n{more}"
+        step.begun = changes.tree
         step.said = f"{len(changes.files)} changed"
         return Diff(branch=changes.branch, paths=[file.path for file in changes.files], text=text)
 

@@ -32,8 +32,9 @@ _SKIPPED = (
 _GO_PASS = re.compile(r"(?m)^ *--- PASS: (\w+)")
 #: How the usual runners name a test that has failed.
 _FAILED = re.compile(
-    r"(?m)^(?:(?:FAILED|ERROR) (\S+::\S+)|(?:FAIL|ERROR): (\w+) \(| *--- FAIL: (\S+)"
-    r"|test (\S+) \.\.\. FAILED| *not ok \d+ - (.+)| +● (.+)| FAIL +(\S+ > .+)|rspec (\S+) #)"
+    r"(?m)^(?:(?:FAILED|ERROR) (\S+\.py\b.*?)(?= - |$)|(?:FAIL|ERROR): (\w+) \("
+    r"| *--- FAIL: (\S+)|test (\S+) \.\.\. FAILED| *not ok \d+ - (.+)"
+    r"| +● (.+)| FAIL +(\S+ > .+)|rspec (\S+) #)"
 )
 
 

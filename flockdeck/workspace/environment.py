@@ -20,7 +20,8 @@ from flockdeck.client.connection import MAX_ADDRESS
 from flockdeck.client.instance import python_command
 from flockdeck.client.paths import Paths
 from flockdeck.client.start import VARIABLES
-from flockdeck.git.branch import in_main_checkout, root_of
+from flockdeck.git.bare import main_of
+from flockdeck.git.branch import in_main_checkout
 from flockdeck.workspace import login
 from flockdeck.workspace.records import Lifetime, PaneRecord
 
@@ -206,8 +207,8 @@ def _passed_on(packed: str) -> Mapping[str, str]:
 
 def _of_same_repository(folder: str, projects: list[str]) -> list[str]:
     """A project that only lies above the folder's repository, as a home folder does, is not."""
-    main = in_main_checkout(root_of(folder))
-    return [project for project in projects if in_main_checkout(root_of(project)) == main]
+    main = main_of(folder)
+    return [project for project in projects if main_of(project) == main]
 
 
 def _nearest(folder: str, projects: list[str]) -> str | None:

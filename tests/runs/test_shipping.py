@@ -101,3 +101,17 @@ def test_files_that_change_while_the_user_decides_are_reviewed_again(deck, forge
     assert "+unseen" in reviewer.heard and deck.git("branch", "--list", "work", cwd=forge) == ""
     reviewer.turn(SOUND)
     assert run.end()[0] == "complete"
+
+
+def test_a_review_that_fails_does_not_lend_an_earlier_one_to_new_files(deck):
+    steps = """await run.review()
+await run.command("touch", "late")
+try:
+    await run.review()
+except StepFailed:
+    return (await run.gate(check=False)).reviewed"""
+    run = started(deck.repository(PASSING, f="1"), {"f": "2"}, steps)
+    run.agent("review").turn(SOUND)
+    run.agent("review").turn("no verdict")
+    run.agent("review repair").turn("still none")
+    assert run.end() == ("complete", False)
