@@ -120,6 +120,9 @@ class Isolation:
         for folder in untracked:
             if folder.name == "node_modules":
                 yield from _packages_in(folder)
+        for named in filter(os.path.isabs, self._git.env.get("NODE_PATH", "").split(os.pathsep)):
+            if Path(named).name == "node_modules":
+                yield from _packages_in(Path(named))
         # Node also looks in the folders above, which matters for a worktree inside the main one.
         own = Path(self._root, "node_modules")
         for folder in (parent / "node_modules" for parent in Path(self._root).parents):

@@ -41,7 +41,7 @@ _PRIVATE_KEY = re.compile(
     r"[\s\S]*?(?:-----END [A-Z0-9 ]{0,40}-----|\Z)"
 )
 #: Every other rule needs one of these on the line, and few lines have one.
-_CANDIDATE_LINE = re.compile(r"(?m)^(?=.*\d).*?(?:[\w+/=-]{16}|://).*|^.*?[A-Za-z]{24}.*")
+_CANDIDATE_LINE = re.compile(r"(?m)^(?=.*\d).*?(?:[\w+/=-]{16}|://).*|^.*?[A-Za-z]{20}.*")
 _REST_OF_WORD = re.compile(r"[\w-]{0,4000}")
 _PLACEHOLDER = re.compile(r"(?i)x{8}|your[-_]|placeholder|change[-_]?me")
 _KEY_FILE = re.compile(r"id_(?:rsa|dsa|ecdsa|ed25519)(?:_sk)?|.+\.(?:p12|pfx|ppk)")
@@ -73,9 +73,11 @@ def looks_random(word: str) -> bool:
 
 
 def _is_generated(word: str) -> bool:
-    """It is random in mixed case, or a long run of hexadecimal digits."""
-    is_hexadecimal = re.fullmatch(r"[0-9a-f]{32,}", word) and len(set(word)) > 8
-    return bool(is_hexadecimal) or looks_random(word)
+    """It is random in mixed case, or a long run of varied letters with digits all through it."""
+    numbers = len(re.findall(r"\d+", word))
+    is_varied = re.fullmatch(r"[A-Za-z0-9+/=]{24,}", word) and len(set(word)) > 11
+    is_words = len(re.findall(r"[A-Z][a-z]{3}", word)) >= 3
+    return bool(is_varied and numbers >= 3 and not is_words) or looks_random(word)
 
 
 def _is_chosen_password(word: str) -> bool:
@@ -94,6 +96,7 @@ _OUR_RULES = (
         ),
     ),
     Rule("token", re.compile(r"(?<![\w-])eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]{20,}")),
+    Rule("key", re.compile(r"(?i:aws_secret_access_key) *[=:] *(?P<secret>[A-Za-z0-9+/]{40})")),
     Rule(
         "token",
         re.compile(r"(?i:\bbearer) (?P<secret>[\w.~+/=-]{20,})"),

@@ -34,6 +34,8 @@ class TestEdits:
     #: The files that had test cases in them, unlike fixtures and helpers.
     case_files: set[str]
     cases: Comparison
+    #: The other files of tests that are gone, and have not merely moved.
+    deleted: list[str]
     #: The branch's code, with the tests and the settings that it started from.
     old_form: str
 
@@ -65,11 +67,15 @@ def edits_to_tests(
     edited = [one for one in sources if one.path in lost or (one.old and one.path in restored)]
     if not (edited or settings):
         return None
+    case_files = {case.path for case in before}
+    kept = {change.new for change in changes if change.new}
+    gone = [one for one in tests if not one.new and one.old not in kept]
     return TestEdits(
         files=sorted({*edited, *settings}),
         settings=[change.path for change in settings],
-        case_files={case.path for case in before},
+        case_files=case_files,
         cases=comparison,
+        deleted=[change.path for change in gone if change.path not in case_files],
         old_form=objects.tree_with(git, new, restored),
     )
 

@@ -54,6 +54,9 @@ def add_missing_tests(
             if not (has_names and case.path.endswith(".py")) or case.name in ran:
                 found.add_not_run(f"{case.path}: {case.name} {fate}", case.path)
                 lost.pop(case.name, None)
+    if not any(results.is_known for results in old.values()):
+        for path in edits.deleted:  # for a runner of the project's own, any file may be a test
+            found.add_not_run(f"{path} was removed", path)
     for name in lost:
         found.add_not_run(f"{name} is no longer run, or has fewer cases")
     if not found.not_run:

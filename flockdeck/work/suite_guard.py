@@ -67,24 +67,44 @@ class SuiteGuard:
         """For a branch as it is now, against the commit where it left its target."""
         conventions = self._conventions(place, commands)
 
-        def commits() -> tuple[str, str] | None:
+        def read() -> tuple[str, str, list[str]] | None:
             work = place.snapshot()
+            unseen = _settings_outside_tree(place, conventions)
             with snapshots.seeing(place.repository.git, work) as git:
                 target = place.target and place.repository.branches[place.target]
                 base = diffs.base_of(git, work, target)
-                if not test_edits.edits_to_tests(git, conventions, base, work.tree):
+                if not (unseen or test_edits.edits_to_tests(git, conventions, base, work.tree)):
                     return None
             kept = snapshots.take(place.git, keep=True) if place.checkout else work
-            return base, kept.commit
+            return base, kept.commit, unseen
 
-        if not (commands and (found := await asyncio.to_thread(commits))):
+        if not (commands and (found := await asyncio.to_thread(read))):
             return None
+        base, commit, unseen = found
         trial = f"tests-{key_of(place)[:8]}"
-        candidate = Candidate(
-            caller, place, commands, *found, trial, place.target or "its last commit"
-        )
+        target = place.target or "its last commit"
+        candidate = Candidate(caller, place, commands, base, commit, trial, target)
+        if unseen and (hold := await self._judge_without(candidate, unseen)):
+            return hold
         edits = await self.edits_of(candidate)
         return await self.judge(candidate, edits) if edits else None
+
+    async def _judge_without(self, candidate: Candidate, unseen: list[str]) -> Hold | None:
+        """The checks have passed in the worktree, perhaps only thanks to files that git ignores."""
+        key = key_of(candidate.place, candidate.commit, unseen)
+        if self._holds.is_accepted(key):
+            return None
+        candidate.outcomes = await self._run_on(candidate, candidate.commit, Weakening())
+        failed = [one.ran for one in candidate.outcomes.values() if one.ran.result != "pass"]
+        if candidate.outcomes and not failed:
+            return None
+        return Hold(
+            kind="tests",
+            reason=f"its checks pass only with {some(unseen)}, which git is told to ignore",
+            details="\n".join(f"In a fresh checkout, {r.name} ends:\n{r.output}" for r in failed),
+            paths=[readable(path) for path in unseen],
+            keys=[key],
+        )
 
     async def edits_of(self, candidate: Candidate) -> TestEdits | None:
         """Those that the user has not accepted."""
@@ -170,6 +190,17 @@ class SuiteGuard:
             found.failing.append("the project's set-up, so the tests could not be compared")
             found.paths = None
         return outcomes
+
+
+def _settings_outside_tree(place: Place, conventions: Conventions) -> list[str]:
+    """Ignored settings of a runner, and hidden edits, which no tree and no review shows."""
+    if not place.checkout or place.checkout.is_main:
+        return []
+    flags = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    copied = place.checkout.made.copied if place.checkout.made else {}
+    ignored = (path for path in place.git.fields("ls-files", *flags) if path not in copied)
+    settings = [path for path in ignored if conventions.is_runner_setting(path)]
+    return [*settings, *snapshots.hidden_edits(place.git)]
 
 
 def _results(outcomes: Mapping[str, Outcome]) -> dict[str, Results]:

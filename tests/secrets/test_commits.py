@@ -11,6 +11,8 @@ from tests.support.trees import History
 SECRETS = [
     TOKEN,
     "AKIA" + "Q7ZK2LM9XW4RT8BV",
+    "AKIA" + "QZKLMXWRTBVNCHYJ",
+    "auth_token: " + RANDOM.lower(),
     "sk-ant-api03-" + RANDOM,
     "glpat-" + RANDOM[:20],
     "xoxb-" + "1234567890-1234567890-" + RANDOM[:24],

@@ -176,3 +176,21 @@ def test_files_that_change_after_the_review_put_the_task_back_in_review(deck, co
         deck.ok("verify", "--branch", "a")
     reviewer.call("task.move", id="T1", state="done")
     until((deck.project / "unseen").exists)
+
+
+def test_with_a_runner_that_prints_nothing_a_deleted_test_file_is_held(deck):
+    write_files(deck.project, {"tests/a.sh": "true", "tests/b.sh": ":"})
+    deck.repository('[checks]\nt = ["sh", "-ec", "for t in tests/*.sh; do sh $t; done"]')
+    branch(deck, "moves", {"tests/a.sh": None, "tests/c.sh": "true"})
+    assert land(deck, "moves")["state"] == "landed"
+    branch(deck, "deletes", {"tests/b.sh": None})
+    assert "tests/b.sh was removed" in land(deck, "deletes")["reason"]
+
+
+@pytest.mark.slow
+def test_a_setting_that_git_ignores_does_not_make_a_task_done(deck):
+    files = {"lib.py": BROKEN, "conftest.py": "collect_ignore = ['test_lib.py']"}
+    files[".gitignore"] = "__pycache__/\nconftest.py\n"
+    _, reviewer = task_in_review(repository_with_suite(deck), files)
+    with pytest.raises(Refused, match=r"pass only with conftest\.py"):
+        reviewer.call("task.move", id="T1", state="done")
