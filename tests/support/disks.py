@@ -18,7 +18,9 @@ def passed_in_namespace(request):
     if subprocess.run([*alone, "true"]).returncode:
         absent("mount namespaces are not allowed here")
     scratch = request.getfixturevalue("tmp_path") / "in"
-    pytest = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--basetemp", scratch]
+    pytest = [sys.executable, "-m", "pytest", "-qs", f"--basetemp={scratch}"]
+    if (timeout := request.config.getoption("timeout")) is not None:
+        pytest.append(f"--timeout={timeout}")
     command = [*alone, *pytest, request.node.nodeid]
     assert subprocess.run(command, cwd=ROOT, env=os.environ | {_INSIDE: "1"}).returncode == 0
     return True
