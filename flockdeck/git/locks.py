@@ -101,6 +101,8 @@ def clear_left_behind(folder: Path, refs: list[str], commit: str, began: float) 
     while (paths := list(filter(is_ours, paths))) and time.monotonic() < deadline:
         time.sleep(0.05)
     for path in paths:
+        if path.name == "packed-refs.lock":  # git would refuse to write this one again, too
+            path.with_suffix(".new").unlink(missing_ok=True)
         path.unlink(missing_ok=True)
 
 

@@ -5,10 +5,12 @@ import shutil
 import pytest
 
 from flockdeck.client.errors import Failure
+from flockdeck.git import command
 from flockdeck.git.target import move_target
 from tests.support.checkouts import Project, dies_at_rename, files_in
+from tests.support.deck import is_running
 from tests.support.disks import Disk, passed_in_namespace
-from tests.support.parts import need
+from tests.support.parts import need, until
 
 FIRST = "mkdir folder old; for f in f g mine file folder/x old/y; do seq 9 > $f; done"
 EVERY_KIND = r"""
@@ -164,6 +166,16 @@ def test_git_may_die_while_it_moves_the_branch(landing, moment):
         assert landing.state()[:2] == before[:2] and not landing.leftovers()
     assert landing.move()
     assert landing.state() == moved and not landing.leftovers()
+
+
+def test_a_git_that_hangs_is_stopped_with_its_hook(landing, monkeypatch):
+    before = landing.state()
+    landing.hook("reference-transaction", "rm $0; echo $$ > ../hook; exec sleep 600")
+    monkeypatch.setattr(command, "PATIENCE_SECONDS", 2)
+    with pytest.raises(Failure, match="did not end in time"):
+        landing.move()
+    assert landing.state()[:2] == before[:2] and not landing.leftovers()
+    until(lambda: not is_running(int(landing.sh("cat ../hook"))))
 
 
 def test_after_a_death_at_any_rename_a_new_plan_finds_no_trace_of_the_old(tmp_path):

@@ -138,7 +138,8 @@ class Land(Trial):
 
     def outcome(self):
         def last():
-            return self.deck.call("land.list")[-1]
+            its = [one for one in self.deck.call("land.list") if one["branch"] == self.branch]
+            return its[-1] if its else {"state": "never queued"}
 
         until(lambda: last()["state"] not in ("queued", "merging", "checking", "moving"), last)
         return last()
@@ -172,7 +173,7 @@ def clear_away(deck, branch):
     deck.call("worktree.remove", branch=branch, force=True)
     deck.call("worktree.purge", branch=branch)
     disk = deck.project.parent
-    assert list(disk.glob("demo/.git/**/*.lock")) == []
+    assert [*disk.glob("demo/.git/**/*.lock"), *disk.glob("demo/.git/*.new")] == []
     assert [path.name for path in disk.iterdir()] == ["demo"]
     assert deck.call("worktree.saved") == [] and len(deck.call("worktree.list")) == 1
     deck.git("branch", "-D", branch)
