@@ -1,7 +1,7 @@
 """The deck and its git are killed, or the disk fills, at each step of the work on a worktree.
 
 A seeded sample of the steps is tried. FAULT_STEPS=all tries every one (add `--timeout 0`),
-FAULT_STEPS=3,17 those, and FAULT_SEED picks another sample.
+FAULT_STEPS=3,17 those, and FAULT_SEED picks another sample. FAULT_KINDS=fill leaves out the kills.
 """
 
 import contextlib
@@ -178,6 +178,7 @@ def clear_away(deck, branch):
     assert deck.call("worktree.saved") == [] and len(deck.call("worktree.list")) == 1
     deck.git("branch", "-D", branch)
     deck.git("fsck", "--connectivity-only")
+    deck.git("gc", "--quiet", "--prune=now")  # few files make the watch on the disk quick
 
 
 @pytest.mark.slow
@@ -206,7 +207,7 @@ def test_no_byte_is_lost_and_nothing_is_left_half_made(request, deck, operation)
     run()  # the first time makes folders that then stay
     count = run()
     assert count > 5
-    for fault in ("kill", "fill"):
+    for fault in os.environ.get("FAULT_KINDS", "kill,fill").split(","):
         steps = chosen(count, f"{operation.__name__} {fault}")
         were_struck = [run(fault, step) > step for step in steps]
         assert any(were_struck)
