@@ -146,12 +146,11 @@ class Land(Trial):
 
     def check(self):
         project, landing = self.deck.project, self.outcome()
+        self.faults.disk.make_room()
         if landing["state"] != "landed":
             assert self.state(project) == self.before, landing
-            self.faults.disk.make_room()
             self.begin()
             assert self.outcome()["state"] == "landed", self.outcome()
-        self.faults.disk.make_room()
         files, (status, staged, onto) = self.before
         landed = {name: self.work[name] for name in ("early", "late", "note")}
         assert self.state(project)[0] == files | landed
