@@ -106,10 +106,15 @@ def clear_left_behind(folder: Path, refs: list[str], commit: str, began: float) 
         path.unlink(missing_ok=True)
 
 
-def clear_holding(folder: Path, ref: str, commit: str) -> None:
-    """Unlock a ref whose lock holds a commit that only we would set it to."""
-    path = folder / f"{ref}.lock"
+def clear_holding(common: Path, ref: str, commit: str, git_folder: Path | None = None) -> None:
+    """Unlock a ref whose lock holds a commit that only we would set it to.
+
+    `git_folder` is that of the branch's checkout, whose HEAD git locks along with the branch.
+    """
+    path = common / f"{ref}.lock"
     if _start_of(path).strip() == commit.encode():
+        if git_folder:
+            (git_folder / "HEAD.lock").unlink(missing_ok=True)
         path.unlink()
 
 
