@@ -98,11 +98,6 @@ def call_across_restarts(request: Callable[[], Operation[Result]]) -> Result:
                 raise
 
 
-def written(words: list[str], limit: int) -> str:
-    """The words as one text."""
-    return " ".join(words)
-
-
 def indented(text: str) -> list[str]:
     """Someone else's lines, so that none can pass for one of ours."""
     return [f"    {line}".rstrip() for line in as_lines(text).split("\n")]

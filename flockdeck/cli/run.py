@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from typer import Argument, Exit, Option
 
 from flockdeck.cli import run_records, starting
-from flockdeck.cli.calls import AgentName, Json, RequestId, Words, call, show, table, written
+from flockdeck.cli.calls import AgentName, Json, RequestId, Words, call, show, table
 from flockdeck.cli.run_records import RunId, described, warn_of_redactions
 from flockdeck.cli.syntax import Commands
 from flockdeck.client.durations import duration
@@ -16,7 +16,6 @@ from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
 from flockdeck.protocol import figures
 from flockdeck.protocol import runs as ops
-from flockdeck.protocol.operation import MAX_ARGUMENT
 from flockdeck.protocol.runs import RunDetails, RunInfo
 
 app = Commands(name="run", help="Start workflows, follow them and direct them.")
@@ -188,9 +187,7 @@ def steer(
 ) -> None:
     """Say something to the agent whose step is under way."""
     sent = call(
-        ops.RunSteer(
-            run=run, text=written(text, MAX_ARGUMENT), to=to, attach=starting.paths(attach)
-        ),
+        ops.RunSteer(run=run, text=" ".join(text), to=to, attach=starting.paths(attach)),
         request_id,
     )
     warn_of_redactions(sent.redacted)

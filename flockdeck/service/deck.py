@@ -7,7 +7,6 @@ import shutil
 import signal
 import socket
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -19,6 +18,7 @@ from flockdeck.agents.delivery import Courier
 from flockdeck.agents.hooks import Hooks
 from flockdeck.agents.programs import Programs
 from flockdeck.agents.prompt_handlers import PromptHandlers
+from flockdeck.client.errors import Failure
 from flockdeck.client.paths import Paths
 from flockdeck.config.handlers import ConfigHandlers, watch
 from flockdeck.config.live import Config
@@ -82,7 +82,7 @@ class Deck:
             self._journals,
         )
         # Making an environment writes the commands that are on every pane's PATH.
-        write_commands = partial(Environment, inherited, self.paths)
+        write_commands = self.environment.write_commands
         self._recovery = Recovery(self.paths, self.workspace, self.database, write_commands)
         self.programs.projects = self.workspace.projects
         self.questions = Queue(self.bus)
@@ -165,6 +165,8 @@ class Deck:
         address = Address(self.paths, self._line, listener, lock)
         if not (workspace.lifetime.begun or self._held):
             await self._recovery.after_death()
+        with contextlib.suppress(Failure):  # on a full disk, the next deck does it
+            await workspace.saved.repositories.apply_moves()
         await self.team.ledger.load()
         await self.work.load()
         await self.runs.load()

@@ -17,7 +17,7 @@ from flockdeck.protocol.operation import Operation
 from flockdeck.protocol.registry import Caller, handler
 from flockdeck.service import shells
 from flockdeck.service.server import Takeover
-from flockdeck.workspace import keeper, restore
+from flockdeck.workspace import keeper, moving, restore
 
 if TYPE_CHECKING:
     from flockdeck.service.deck import Deck
@@ -107,6 +107,7 @@ class DeckHandlers:
             if request.new and path in workspace.projects:
                 notes.append("-new is ignored, as this project is already running")
             if not (lifetime.begun or request.new):
+                await moving.follow(workspace, path)  # or its old place would be reported as gone
                 notes += await restore.begin_run(workspace)
             lifetime.begun = True
             await workspace.save_all()

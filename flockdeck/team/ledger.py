@@ -92,9 +92,6 @@ class Ledger:
         return self.boards.get(name, {})
 
     async def load(self) -> None:
-        # The ledger is the first to read the database.
-        with contextlib.suppress(Failure):  # on a full disk, the next deck does it
-            await self.workspace.saved.repositories.apply_moves()
         found, damaged = Change(self), 0
         for kind, key, body in await self._documents.load("fact", "mail", "task"):
             try:
@@ -187,5 +184,7 @@ class Ledger:
 
 
 def _has_expired(letter: Letter) -> bool:
+    """What somebody wrote and nobody has read is kept."""
     now = time.time()
-    return letter.sent < now - KEEP_SECONDS or 0 < letter.read < now - KEEP_READ_SECONDS
+    is_stale_notice = letter.kind == "flockdeck" and letter.sent < now - KEEP_SECONDS
+    return is_stale_notice or 0 < letter.read < now - KEEP_READ_SECONDS

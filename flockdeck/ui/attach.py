@@ -10,7 +10,6 @@ from typing import Any
 from flockdeck.client import frames
 from flockdeck.client.errors import Failure
 from flockdeck.config.theme import load_theme
-from flockdeck.protocol.changes import Comment
 from flockdeck.protocol.deck import WindowAttach
 from flockdeck.protocol.events import Event
 from flockdeck.protocol.registry import Caller, handler
@@ -36,8 +35,6 @@ class Windows:
         self._by_use: dict[Window, None] = {}
         self._welcomed = Path(deck.paths.state, "welcomed")
         self.is_first_start = not self._welcomed.exists()
-        #: Comments that have not been sent, by project and branch.
-        self.comments: dict[tuple[str, str], list[Comment]] = {}
         self._told: list[str] = []
         deck.workspace.palette.themed = themed_colors(self.theme.value.dark)
         deck.workspace.clipboard.on_pane_copy = self._on_pane_copy

@@ -55,9 +55,9 @@ class ChangesScreen(Dialog):
 
     @property
     def _comments(self) -> list[Comment]:
-        """They outlast the screen, until they are sent."""
-        key = self.project or "", self._changes.branch if self._changes else ""
-        return self.window.windows.comments.setdefault(key, [])
+        """They outlast the screen and a restart of the deck, until they are sent."""
+        by_branch = self.window.workspace.lifetime.comments.setdefault(self.project or "", {})
+        return by_branch.setdefault(self._changes.branch if self._changes else "", [])
 
     # Loading
 
@@ -254,6 +254,7 @@ class ChangesScreen(Dialog):
                 else []
             )
             comments[:] = [*(one for one in comments if one is not old), *new]
+            self.window.workspace.save_soon()
 
         self.window.open(
             Prompt(self.window, f"{path}:{line.number}", old.text if old else "", keep, True)
@@ -267,6 +268,7 @@ class ChangesScreen(Dialog):
             ops.ChangesComment(branch=self._request.branch, comments=ordered)
         )
         comments.clear()
+        self.window.workspace.save_soon()
         self.window.notify(f"Sent to {', '.join(done.sent_to)}.")
 
 

@@ -82,7 +82,7 @@ class WorktreesScreen(Listing):
             "failed": look.error,
             "dropped": look.muted,
         }
-        styles |= dict.fromkeys(("asking", "waiting"), look.attention)
+        styles |= dict.fromkeys(ops.NEEDS_USER, look.attention)
         for landing in self._work.landings.of_project(self.project or "/")[-MAX_LANDINGS:]:
             line = [Span(f" {landing.state:<9}", styles.get(landing.state, look.working))]
             line += [

@@ -65,7 +65,7 @@ class Environment:
         self._reading_login: asyncio.Task[None] | None = None
         if not os.path.exists(paths.ssh_agent):
             self.use_ssh_agent(inherited.get("SSH_AUTH_SOCK"))
-        self._write_commands()
+        self.write_commands()
 
     def follow(self, lifetime: Lifetime, projects: Collection[str]) -> None:
         """Keep environments in that lifetime. `projects` is a live view of those that are open."""
@@ -185,7 +185,7 @@ class Environment:
                 os.symlink(socket, f"{link}.new")
                 os.replace(f"{link}.new", link)
 
-    def _write_commands(self) -> None:
+    def write_commands(self) -> None:
         """Put this very installation on every pane's PATH, wherever it lives."""
         commands = {
             f"{self._paths.bin}/flockdeck": python_command("flockdeck"),

@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import Field
 
 from flockdeck.client.text import one_line
+from flockdeck.protocol.changes import Comment
 from flockdeck.protocol.operation import Model
 from flockdeck.terminal.palette import Rgb
 from flockdeck.workspace import layout
@@ -169,6 +170,8 @@ class Lifetime(Model):
     shared_tabs: list[str] = []
     #: The helper apps that are running.
     apps: list[str] = []
+    #: Review comments that have not been sent, by project and then by branch.
+    comments: dict[str, dict[str, list[Comment]]] = {}
     #: When a window was last used.
     used: float = 0.0
     #: The last that were good, as JSON, in case the files are bad when the deck restarts.
