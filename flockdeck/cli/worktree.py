@@ -33,9 +33,21 @@ def list_worktrees(as_json: Json = False) -> None:
 
 
 @app.add("new")
-def new(branch: Branch, request_id: RequestId = None, as_json: Json = False) -> None:
+def new(
+    branch: Branch,
+    start: Annotated[
+        str | None,
+        Option(
+            "--from",
+            metavar="COMMIT",
+            help="Begin a new branch there. A remote's branch, like origin/main, is fetched first.",
+        ),
+    ] = None,
+    request_id: RequestId = None,
+    as_json: Json = False,
+) -> None:
     """Make a checkout of a branch, new or old, run the project's set-up, and print its path."""
-    made = call(ops.WorktreeNew(branch=branch), request_id)
+    made = call(ops.WorktreeNew(branch=branch, start=start), request_id)
     for note in made.notes:
         warn(note)
     place = git_folder(made.path), made.setup_folder

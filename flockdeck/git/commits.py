@@ -54,6 +54,10 @@ def keep_staged(git: Git) -> str | None:
     parents = ("-p", head) if head else ()
     commit = as_someone(git).run("commit-tree", *parents, "-m", "What was staged", tree)
     ref = f"refs/flockdeck/staged/{tree[:12]}"
+    # Only we write this ref, so a lock on it was left by a git of ours that was killed.
+    lock = git.run("rev-parse", "--path-format=absolute", "--git-path", f"{ref}.lock")
+    with contextlib.suppress(OSError):
+        os.unlink(lock)
     git.run("update-ref", ref, commit)
     return ref
 

@@ -8,6 +8,7 @@ from flockdeck.client.errors import Failure
 from flockdeck.client.text import one_line
 from flockdeck.git.command import Git, some
 from flockdeck.git.commits import hook_flags
+from flockdeck.git.remotes import fetch
 
 PATIENCE_SECONDS = 120
 
@@ -33,8 +34,7 @@ def remote_of(git: Git, branch: str, target: str | None) -> str:
 def published_commits(git: Git, remote: str, target: str | None) -> list[str]:
     """The tips of the remotes' branches. The target's may be stale, so it is fetched first."""
     if target:
-        refspec = f"+refs/heads/{target}:refs/remotes/{remote}/{target}"
-        git.ask("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", remote, refspec)
+        fetch(git, remote, target)  # if that fails, more counts as unpublished, and never less
     return git.run("rev-parse", "--remotes").split()
 
 

@@ -4,7 +4,8 @@ import contextlib
 from pathlib import Path
 from typing import NamedTuple
 
-from flockdeck.git import commits, merges, snapshots, worktrees
+from flockdeck.git import commits, locks, merges, snapshots, worktrees
+from flockdeck.git.branch import git_folder
 from flockdeck.git.command import Git, some
 from flockdeck.git.repository import Repository
 from flockdeck.git.snapshots import Snapshot
@@ -117,9 +118,11 @@ def advance_branch(repository: Repository, branch: str, plan: Plan) -> str | Non
     if not (checkout and checkout.branch and checkout.head == plan.head != plan.tip):
         return None
     git = repository.git.at(checkout.root)
+    ref = f"refs/heads/{branch}"
+    locks.clear_holding(Path(repository.common), ref, plan.tip, git_folder(checkout.root))
     staged = commits.keep_staged(git)
     git.run("reset", "--quiet", plan.tip, "--", ".")  # the index alone
-    git.run("update-ref", "-m", "flockdeck land", f"refs/heads/{branch}", plan.tip, plan.head)
+    git.run("update-ref", "-m", "flockdeck land", ref, plan.tip, plan.head)
     with contextlib.suppress(commits.Refused):  # git ignores this hook's status too
         commits.run_hook(git, "post-commit")
     return staged

@@ -10,9 +10,7 @@ from flockdeck.git.forward import FastForward
 from flockdeck.git.repository import Checkout, Repository
 
 
-def move_target(
-    repository: Repository, target: str, onto: str, merged: str, *, again: bool = False
-) -> bool:
+def move_target(repository: Repository, target: str, onto: str, merged: str) -> bool:
     """False if the target is no longer at `onto`. It first settles a move that was interrupted."""
     with locks.among_decks(repository.common):
         for one in repository.checkouts:

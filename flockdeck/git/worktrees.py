@@ -50,17 +50,20 @@ def free_branch(repository: Repository, words: str) -> str:
 
 
 def add(
-    repository: Repository, branch: str, start: str, ports: Collection[int], copy: Sequence[str]
+    repository: Repository,
+    branch: str,
+    here: str,
+    ports: Collection[int],
+    copy: Sequence[str],
+    start: str | None = None,
 ) -> Added:
-    """A new branch follows the remote's branch of that name, or else begins at `start`."""
+    """A new branch begins at `start`; else at the remote's branch of its name; else `here`."""
     git = repository.git
     check_name(git, branch)
     if half := next((one for one in repository.half_made if one.branch == branch), None):
         return _finish(repository, half, ports, copy)
-    notes: list[str] = []
     is_new = branch not in repository.branches
-    if is_new:
-        start, notes = _start_of(repository, branch, start)
+    start, notes = _start_of(repository, branch, start, here) if is_new else (branch, [])
     slug = re.sub(r"[^-.\w]+", "-", branch).encode()[:100].decode(errors="ignore")
     with turn(repository.common):
         for gone in repository.gone:
@@ -69,7 +72,7 @@ def add(
         root = _free_path(repository, slug)
         made = Made(branch=branch, target=repository.target_of(branch), port=free_port(root, ports))
         made.made_branch = is_new
-        with _whole_or_absent(repository, root, start if is_new else branch, made):
+        with _whole_or_absent(repository, root, start, made):
             # Only now, so that there is never a branch of which no record tells.
             if is_new:
                 git.run("branch", "--quiet", "--", branch, start)
@@ -98,19 +101,38 @@ def passing_path(repository: Repository, name: str) -> str:
     return str(_beside(repository) / f"{Path(repository.main.root).name}-{name}")
 
 
-def _start_of(repository: Repository, branch: str, start: str) -> tuple[str, list[str]]:
+def _start_of(
+    repository: Repository, branch: str, start: str | None, here: str
+) -> tuple[str, list[str]]:
     """Where a new branch begins, and notes for the user."""
     git = repository.git
     if any(git.commit_of(f"refs/{kind}/{branch}") for kind in ("tags", "remotes")):
-        advice = f"name a branch, or make one with `git branch NAME {branch}`"
+        advice = f"name a branch, as in `flockdeck worktree new NAME --from {branch}`"
         raise Failure("usage", f"{branch} is a tag or a remote's branch; {advice}")
+    if start:
+        return _commit_named(git, start)
     if remote := remotes.remote_with(repository, branch):
-        problem = remotes.fetch(git, remote, branch)
-        note = f"{branch} starts where {remote}/{branch} was when it was last fetched: {problem}"
-        return f"refs/remotes/{remote}/{branch}", [note] if problem else []
-    if not start:
+        return f"refs/remotes/{remote}/{branch}", _fetch(git, remote, branch)
+    if not here:
         raise Failure("git", "the repository has no commit to branch from; make one first")
-    return start, []
+    return here, []
+
+
+def _commit_named(git: Git, name: str) -> tuple[str, list[str]]:
+    """Its id, as a branch that began at `origin/main` by name would also push there."""
+    notes = []
+    for remote in git.run("remote").split():
+        if name.startswith(f"{remote}/"):
+            notes += _fetch(git, remote, name.removeprefix(f"{remote}/"))
+    if not (commit := git.commit_of(name)):
+        raise Failure("not_found", f"there is no commit, branch or tag {name[:80]!r} to begin at")
+    return commit, notes
+
+
+def _fetch(git: Git, remote: str, branch: str) -> list[str]:
+    if problem := remotes.fetch(git, remote, branch):
+        return [f"it starts where {remote}/{branch} was when it was last fetched: {problem}"]
+    return []
 
 
 @contextlib.contextmanager

@@ -137,6 +137,9 @@ class WorktreeNew(Operation[NewWorktree]):
 
     op = "worktree.new"
     branch: Argument
+    start: Argument | None = Field(
+        default=None, description="Where a new branch begins. A remote's branch is fetched first."
+    )
 
 
 class WorktreeRemove(Operation[Verdict]):

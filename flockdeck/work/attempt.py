@@ -77,11 +77,7 @@ class Attempts:
         if landing.state == "checking":  # the last deck died there
             await self._trials.discard(landing.project, landing.trial)
         was_moving = landing.state == "moving"
-        if (
-            was_moving
-            and landing.plan
-            and await self._move(landing, landing.plan, save, again=True)
-        ):
+        if was_moving and landing.plan and await self._move(landing, landing.plan, save):
             return
         for _ in range(MAX_TRIES):
             self._trust.config(landing.project)
@@ -105,7 +101,7 @@ class Attempts:
             if self._commands(landing):
                 reason = "the checks pass on the merged tree"
             await save(state="moving", plan=plan, commit=plan.merged, reason=reason)
-            if await self._move(landing, plan, save, again=False):
+            if await self._move(landing, plan, save):
                 return
         message = f"{landing.target} or the branch's files kept changing, in {MAX_TRIES} tries"
         raise Failure("busy", message)
@@ -188,11 +184,11 @@ class Attempts:
             await self._stop_for(landing, hold)
         return plan
 
-    async def _move(self, landing: LandingRecord, plan: Plan, save: Save, *, again: bool) -> bool:
+    async def _move(self, landing: LandingRecord, plan: Plan, save: Save) -> bool:
         def move(rights: dict[str, str]) -> tuple[bool, str | None]:
             git = self._places.git(landing.project).given(**rights)
             repository = Repository(git)
-            if not move_target(repository, landing.target, plan.onto, plan.merged, again=again):
+            if not move_target(repository, landing.target, plan.onto, plan.merged):
                 return False, None
             with contextlib.suppress(Failure):  # it has landed, though its agent holds git's lock
                 return True, steps.advance_branch(Repository(git), landing.branch, plan)

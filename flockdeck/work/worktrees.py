@@ -76,7 +76,9 @@ class Worktrees:
     async def new(self, caller: Caller, request: WorktreeNew) -> NewWorktree:
         project = self._places.project_of(caller)
         async with self.changing:
-            found = await self._checkout(project, caller.cwd or project, request.branch)
+            found = await self._checkout(
+                project, caller.cwd or project, request.branch, request.start
+            )
         root, is_new, notes = found
         config, problem = self._trust.usable(project)
         if problem:
@@ -132,17 +134,23 @@ class Worktrees:
             return None
         return await asyncio.to_thread(worktrees.free_branch, repository, words)
 
-    async def _checkout(self, project: str, folder: str, branch: str) -> Found:
-        """The branch's own, or a new one that starts where `folder` stands."""
+    async def _checkout(
+        self, project: str, folder: str, branch: str, start: str | None = None
+    ) -> Found:
+        """The branch's own, or a new one that begins at `start` or where `folder` stands."""
         await self._clear_up(project)
         repository = await self._places.repository(project)
-        if checkout := repository.checkout_of(branch := repository.spelt(branch)):
+        branch = repository.spelt(branch)
+        if start and branch in repository.branches:
+            message = f"the branch {branch} exists already; leave --from out, or name a new branch"
+            raise Failure("conflict", message)
+        if checkout := repository.checkout_of(branch):
             return Found(checkout.root, False, [])
-        start = ""
-        if branch not in repository.branches:
-            start = (repository.holding(folder) or repository.own).head
+        here = (repository.holding(folder) or repository.own).head
         include, ports = self._trust.usable(project)[0].include, await self.ports(repository)
-        added = await asyncio.to_thread(worktrees.add, repository, branch, start, ports, include)
+        added = await asyncio.to_thread(
+            worktrees.add, repository, branch, here, ports, include, start
+        )
         self._places.workspace.bus.announce(
             Event(type="worktree.changed", project=project, branch=branch)
         )

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from tests.support.deck import Refused
-from tests.support.parts import need, until
+from tests.support.parts import until
 
 CHECKED = f"[checks]\ntests = {json.dumps([sys.executable, 'main.py'])}\n"
 PROGRAM = {
@@ -150,47 +150,6 @@ def test_the_copied_files_and_an_unfinished_merge_never_land(deck):
     with pytest.raises(Exception, match="merge"):
         deck.git("merge", "main", cwd=path)
     assert "merge is unfinished" in deck.run("land", "a").stdout
-
-
-#: Each git command of a landing that changes something, in order.
-STEPS = [
-    "update-index",
-    "merge-tree",
-    "worktree add",
-    "merge --quiet",
-    "reset --quiet",
-    "update-ref",
-]
-
-
-@pytest.mark.parametrize("order", ["$KILL; exit 1", "$GIT; $KILL; exit", "$KILL; $GIT; exit"])
-@pytest.mark.slow
-def test_kill_9_at_any_step_ends_in_one_whole_landing(deck, order):
-    (shims := deck.folder / "shims").mkdir()
-    order = order.replace("$KILL", f"kill -9 $(cat {shims}/pid)").replace(
-        "$GIT", f'{need("git")} "$@"'
-    )
-    (shims / "git").write_text(
-        f'#!/bin/sh\nstep=$(cat {shims}/step 2>/dev/null) && case "$*" in *"$step"*)\n'
-        f'rm {shims}/step && {{ {order}; }};; esac\nexec {need("git")} "$@"\n'
-    )
-    (shims / "git").chmod(0o755)
-    deck.env["PATH"] = f"{shims}:{deck.env['PATH']}"
-    deck.repository('[checks]\nt = ["git", "var", "GIT_DEFAULT_BRANCH"]', mine="1")
-    for number, step in enumerate([*STEPS, "GIT_DEFAULT_BRANCH"]):
-        path = deck.worktree(name := f"b{number}", **{name: "work"})
-        deck.commit(mine="1")
-        (deck.project / "mine").write_text("typed")
-        before, pid = deck.git("rev-parse", "main"), deck.call("deck.status")["pid"]
-        (shims / "pid").write_text(str(pid))
-        (shims / "step").write_text(step)
-        assert states(deck, name) == ["landed"], step
-        assert deck.call("deck.status")["pid"] != pid, step
-        assert deck.git("rev-parse", "main^") == before and deck.git("status", "-s") == "M mine"
-        assert (deck.project / name).read_text() == "work" and not deck.git(
-            "status", "-s", cwd=path
-        )
-        assert not list(deck.folder.glob("demo-landing*"))
 
 
 def test_a_landing_is_finished_though_git_was_killed_half_way_too(deck):

@@ -174,3 +174,14 @@ def test_a_check_that_would_import_the_main_checkout_fails_with_the_branch(deck)
     landing = land(deck, "a")
     assert landing["state"] == "failed" and "AssertionError" in landing["output"]
     assert TOKEN not in landing["output"] and "[REDACTED: key]" in landing["output"]
+
+
+def test_a_branch_from_a_remotes_branch_has_its_new_commits(deck):
+    remote = add_remote(deck.repository(f="1"))
+    deck.git("clone", "-q", "-b", "main", remote, other := deck.folder / "other")
+    deck.commit(other, f="2")
+    deck.git("push", "-q", cwd=other)
+    deck.ok("worktree", "new", "a", "--from", "origin/main")
+    assert (deck.folder / "demo-a/f").read_text() == "2"
+    assert "exists already" in deck.run("worktree", "new", "a", "--from", "main").stderr
+    assert "no commit" in deck.run("worktree", "new", "b", "--from", "origin/none").stderr
