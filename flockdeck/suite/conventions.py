@@ -1,10 +1,12 @@
 """Which files are tests or decide how tests run, by the conventions of each language."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 
 from pathspec import GitIgnoreSpec
+
+from flockdeck.suite.scripts import files_run_by, words_in
 
 #: Tests with their fixtures and snapshots, in the syntax of `.gitignore`.
 USUAL_TESTS = (
@@ -54,8 +56,10 @@ class Conventions:
         self.is_overridden = bool(tests)
         self._tests = GitIgnoreSpec.from_lines(tests or USUAL_TESTS)
         self._settings = GitIgnoreSpec.from_lines(RUNNER_SETTINGS)
-        words = words_in(word for command in checks.values() for word in command)
+        commands = [" ".join(command) for command in checks.values()]
+        words = {word for command in commands for word in words_in(command)}
         self._named = {self.path_of(word) for word in words}
+        self._run = {self.path_of(word) for command in commands for word in files_run_by(command)}
         read = [name for word in words for name in _READS.get(PurePath(word).name, ())]
         self._read = GitIgnoreSpec.from_lines(read)
 
@@ -69,15 +73,13 @@ class Conventions:
     def is_runner_setting(self, path: str) -> bool:
         return self._matches(self._settings, path)
 
+    def is_named_by_checks(self, path: str) -> bool:
+        return path in self._named
+
     def is_run_by_checks(self, path: str) -> bool:
-        """A check's command names it, or runs a program that reads it."""
-        return path in self._named or self._read.match_file(path)
+        """A check's command runs it or takes it for settings, or runs a program that does."""
+        return path in self._run or self._read.match_file(path)
 
     def _matches(self, patterns: GitIgnoreSpec, path: str) -> bool:
         # The name of the project's own folder, such as e2e/, says nothing about the files in it.
         return patterns.match_file(path.removeprefix(f"{self.home}/"))
-
-
-def words_in(lines: Iterable[str]) -> set[str]:
-    """The words of shell commands, without their quotes."""
-    return {word.strip("'\";()@,[]") for line in lines for word in line.split()}

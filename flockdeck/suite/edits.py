@@ -10,12 +10,11 @@ from flockdeck.git.command import DIFF_TREE, Git, readable
 from flockdeck.git.objects import SUBMODULE_MODE, Entry, FileChange
 from flockdeck.suite import mixed_files
 from flockdeck.suite.cases import Comparison, cases_in, compare
-from flockdeck.suite.conventions import Conventions, words_in
+from flockdeck.suite.conventions import Conventions
+from flockdeck.suite.scripts import files_run_by, is_named_like_a_test_script
 
 #: A larger file is a fixture, with no test cases or settings to read in it.
 MAX_SOURCE_BYTES = 2 << 20
-#: What a Makefile or a package's scripts may hand the running of tests on to.
-_SCRIPT = re.compile(r"(?i).*(?:test|check|spec|verify|\bci\b).*")
 #: With one of these, an added file can stop the other tests or change what they see.
 _REACHES_OTHER_TESTS = re.compile(
     r"(?m)\.only\b|\bf(?:it|describe)[( ]|\bfocus:|:focus\b|^func (?:TestMain|init)\("
@@ -131,17 +130,20 @@ def _texts_of(git: Git, changes: list[FileChange]) -> dict[Entry | None, str]:
 
 
 def _scripts_behind_checks(git: Git, conventions: Conventions, tree: str) -> set[str]:
-    """The scripts that the checks reach through a Makefile, `package.json` or another script."""
+    """The scripts that the checks reach through a Makefile, `package.json` or another script.
+
+    Those also run the code under test and its build, so a script has to be named for testing.
+    """
     listed = git.fields("ls-tree", "-r", "-z", "--name-only", "--full-tree", tree)
     paths = set(listed)
     found: set[str] = set()
     unread = [path for path in listed if conventions.is_run_by_checks(path)][:100]
     while unread:
         path = unread.pop()
-        words = words_in([git.ask("cat-file", "blob", f"{tree}:{path}")[:MAX_SOURCE_BYTES]])
+        words = {*files_run_by(git.ask("cat-file", "blob", f"{tree}:{path}")[:MAX_SOURCE_BYTES])}
         named = {os.path.normpath(os.path.join(os.path.dirname(path), word)) for word in words}
         named |= {conventions.path_of(word) for word in words}
-        new = {one for one in named & paths if _SCRIPT.fullmatch(one)} - found
+        new = {one for one in named & paths if is_named_like_a_test_script(one)} - found
         found |= new
         unread += [one for one in new if not conventions.is_test(one)]
     return found

@@ -93,5 +93,7 @@ def deciding(checks: Mapping[str, list[str]], project: str, changed: Iterable[st
     return [
         readable(path)
         for path in changed
-        if conventions.is_run_by_checks(path) or conventions.is_runner_setting(path)
+        if conventions.is_named_by_checks(path)
+        or conventions.is_run_by_checks(path)
+        or conventions.is_runner_setting(path)
     ]

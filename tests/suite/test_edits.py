@@ -135,6 +135,25 @@ def test_a_script_behind_the_makefile_is_a_setting(edits):
     assert found.settings == ["ci/run-tests.sh"]
 
 
+@pytest.mark.parametrize(
+    ("check", "is_setting"),
+    [
+        (["./app.py"], True),
+        (["python3", "-B", "app.py"], True),
+        (["uv", "run", "app.py"], True),
+        (["python", "-m", "app"], True),
+        (["sh", "-c", "make lint && A=1 ./app.py"], True),
+        (["sh", "-c", "./app.py"], True),
+        (["runner", "--config=app.py"], True),
+        (["ruff", "check", "app.py"], False),
+        (["python", "-m", "mypy", "app.py"], False),
+        (["sh", "-c", "grep -q good app.py"], False),
+    ],
+)
+def test_a_file_that_a_check_only_works_on_is_code(edits, check, is_setting):
+    assert bool(edits({"app.py": "1"}, {"app.py": "2"}, check)) == is_setting
+
+
 def test_globs_take_the_place_of_the_conventions_and_start_at_the_project(edits):
     before = {"app/checks/a": "1", "app/tests/lib.py": "1"}
     found = edits(before, dict.fromkeys(before, "2"), tests=["checks/**"], home="app")

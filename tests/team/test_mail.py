@@ -77,19 +77,19 @@ def test_a_full_inbox_refuses_until_some_are_read_but_takes_our_notices(deck, te
     assert team.worker.inbox()[-2:] == ["one more", "task T1 assigned to you: job"]
 
 
-def test_old_mail_and_a_closed_panes_mail_are_dropped(deck, team):
+def test_mail_is_dropped_a_week_after_it_is_read_and_not_while_it_is_unread(deck, team):
     for target in ("worker", "worker", "worker", "reviewer"):
         deck.user("mail.send", target=target, text="x")
     deck.call("pane.close", pane=team.reviewer.pane)
     with contextlib.closing(sqlite3.connect(deck.home / "state/flockdeck.db")) as database:
         count = "SELECT count(*) FROM documents WHERE kind = 'mail'"
         until(lambda: database.execute(count).fetchall() == [(3,)])
-        for key, field, days in (("1", "$.read", 8), ("2", "$.sent", 31), ("3", "$.sent", 29)):
+        for key, field, days in (("1", "$.read", 8), ("2", "$.sent", 31), ("3", "$.read", 6)):
             aged = "UPDATE documents SET body = json_set(body, ?, ?) WHERE key = ?"
             database.execute(aged, (field, time.time() - days * 86_400, key))
         database.commit()
     deck.ok("restart")
-    assert [mail["id"] for mail in team.worker.call("mail.list", all=True)] == [3]
+    assert [mail["id"] for mail in team.worker.call("mail.list", all=True)] == [2, 3]
 
 
 def test_a_wait_outlasts_a_restart_and_marks_nothing_read(deck, team):

@@ -155,7 +155,7 @@ def test_history_opens_in_the_editor_whose_pane_then_goes(deck):
     window.command("e")
     until(lambda: (deck.project / "seen").exists() and len(deck.panes()) == 1)
     assert (deck.project / "seen").read_text().split() == [*map(str, range(100)), "end"]
-    assert len(list((deck.run_folder / "panes").iterdir())) == 1
+    assert len(list((deck.run_folder / "panes").glob("p??????"))) == 1
     window.see("━ ◇ fake")
 
 

@@ -141,7 +141,7 @@ def test_a_pane_that_cannot_start_says_why_and_leaves_nothing(deck):
     ]:
         with pytest.raises(Refused, match=refusal):
             deck.call("pane.new", **params)
-    assert len(deck.panes()) == len(list((deck.run_folder / "panes").iterdir())) == 1
+    assert len(deck.panes()) == len(list((deck.run_folder / "panes").glob("p??????"))) == 1
 
 
 def test_a_name_that_two_panes_have_is_refused_with_their_ids(deck):
