@@ -64,9 +64,7 @@ class Questions(Dialog):
             options = [[Span("g  Answer in its pane", look.chosen, self._go)]]
         elif self._text:
             options.insert(0, [Span(f"Which option goes with “{self._text[:200]}”?", look.accent)])
-        lines = map(printable, question.text.split("\n"))
-        text = [[Span(part)] for line in lines for part in textwrap.wrap(line, width)]
-        text = [] if question.text == question.summary else text
+        text = [] if question.text == question.summary else self._wrapped_text(width)
         room = max(0, height - len(head) - len(options) - 1)
         self._first = max(0, min(self._first, len(text) - room))
         text, left = text[self._first :][:room], len(text) - self._first - room
@@ -74,6 +72,21 @@ class Questions(Dialog):
             more = partial(self.press, "pagedown")
             text[-1] = [Span(f"… {left + 1} more lines (pgdn)", look.attention, more)]
         return [*head, *text, [], *options]
+
+    def _wrapped_text(self, width: int) -> list[Line]:
+        """An agent's dialog is padded with empty rows, but the empty lines of our own are meant."""
+        look = self.window.look
+        diff_styles = {"+": look.good, "-": look.error, "@": look.muted}
+        is_in_diff = False
+        rows: list[Line] = []
+        for line in self._question.text.expandtabs(4).split("\n"):
+            is_in_diff = line.startswith("diff --git ") or (is_in_diff and bool(line))
+            style = diff_styles.get(line[:1], look.plain) if is_in_diff else look.plain
+            parts = textwrap.wrap(printable(line), width)
+            if not (parts or self._question.pane):
+                parts = [""]
+            rows += [[Span(part, style)] for part in parts]
+        return rows
 
     def _option(self, option: Option, width: int) -> list[Line]:
         look, click = self.window.look, partial(self._answer, option)

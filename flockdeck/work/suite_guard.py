@@ -129,7 +129,7 @@ class SuiteGuard:
         for check, outcome in old.items():
             if outcome.ran.result != "pass":
                 found.add_failure(edits, check, outcome.tests)
-                output = outcome.ran.output
+                output = _failure_of(outcome)
         new = candidate.outcomes or await self._run_on(candidate, candidate.commit, found)
         if old and new:
             add_missing_tests(found, edits, _results(old), _results(new))
@@ -207,6 +207,15 @@ def _results(outcomes: Mapping[str, Outcome]) -> dict[str, Results]:
     return {name: outcome.tests for name, outcome in outcomes.items()}
 
 
+def _failure_of(outcome: Outcome) -> str:
+    """The end of the log is shown only if no test's name says what went wrong."""
+    ran = outcome.ran
+    text = f"The log of the check {ran.name} is {ran.log}"
+    if outcome.tests.failed or not ran.output:
+        return text
+    return f"{text}, and ends:\n{textwrap.indent(ran.output[-1500:], '    ')}"
+
+
 def _effect_unknown(edits: TestEdits, old: Mapping[str, Outcome]) -> list[str]:
     """The edited settings of which the checks' output cannot show what they leave out."""
     if not any(outcome.tests.is_known for outcome in old.values()):
@@ -237,9 +246,9 @@ def _hold(
         diff = f"{diff[:MAX_DIFF]}\nThe diff is cut off here. `{command}` shows all of it."
     lines.append(diff)
     if output:
-        lines += ["", "The failing check's output ends:", textwrap.indent(output[-1500:], "    ")]
+        lines += ["", output]
     if found.failing:
-        reason = f"it changes tests that fail in the form that {target} has: {some(found.failing)}"
+        reason = f"it passes only with its changes to the tests: {some(found.failing)} would fail"
     elif found.not_run:
         reason = f"tests that ran on {target} no longer do: {some(found.not_run)}"
     else:
