@@ -72,10 +72,12 @@ class Isolation:
 
         def replace(path: re.Match[str]) -> str:
             found = self._counterpart(path[0])
-            return found[0] if found and found[1] else path[0]
+            if not (found and found[1]):
+                return path[0]
+            return f"{found[0]}/" if path[0].endswith("/") else found[0]
 
-        roots = "|".join(map(re.escape, self._roots))
-        return re.sub(rf"(?<![\w./-])(?:{roots})?(?:/[^\s:;,'\"]*|(?<=\w))", replace, text)
+        roots = "|".join(map(re.escape, self._roots))  # a root may have spaces in it
+        return re.sub(rf"(?<![\w./-])(?:{roots}|/(?!/))[^\s:;,'\")]*", replace, text)
 
     def _in_search_path(self, value: str) -> str:
         """A program that is built here goes before the one that was built there."""

@@ -65,12 +65,14 @@ class ShippingSteps:
                 return Landing.model_validate(
                     about | {"id": "", "state": "failed", "time": time.time()}
                 )
+            # What is uncommitted in the main checkout was in the gate's files, but never lands.
+            is_worktree = place.checkout and not place.checkout.is_main
             (landing,) = await self._work.landings.queue(
                 run.caller,
                 LandAdd(branches=[place.root]),
                 attended=False,
                 more_checks=run.intent.checks,
-                gated_tree=gate.tree,
+                gated_tree=gate.tree if is_worktree else None,
             )
             step.begun, run.drift = (
                 landing.id,

@@ -21,6 +21,7 @@ _REACHES_OTHER_TESTS = re.compile(
     r"|\b(?:pytest|os|sys|process|System)\._?[eE]xit\(|\bexit!|\bsys\.modules\b"
     r"|^(?:\w+(?:\.\w+)+ *=[^=]|setattr\(|pytest_plugins\b)"
 )
+_ENDS_EARLY = re.compile(r"(?im)exit|\breturn\b|skip|ignore|\bexec\b|\btrap\b|set \+e")
 
 
 @dataclass
@@ -30,6 +31,8 @@ class TestEdits:
     files: list[FileChange]
     #: Those of the files that decide which tests run, and how.
     settings: list[str]
+    #: Those of the settings that have only gained lines, none of which would end a script early.
+    extended: set[str]
     #: The files that had test cases in them, unlike fixtures and helpers.
     case_files: set[str]
     cases: Comparison
@@ -50,7 +53,7 @@ def edits_to_tests(
     changes = [one for one in objects.changes_between(git, old, new) if not is_accepted(one)]
     tests, settings, mixed = _by_kind(git, conventions, old, changes)
     sources = [*tests, *mixed]
-    texts = _texts_of(git, sources)
+    texts = _texts_of(git, [*sources, *settings])
     # Added tests go too, as they may need the helpers and fixtures that are put back.
     restored = {change.path: change.old for change in (*tests, *settings)}
     settings += [one for one in tests if not one.old and _reaches_other_tests(one, texts)]
@@ -72,6 +75,7 @@ def edits_to_tests(
     return TestEdits(
         files=sorted({*edited, *settings}),
         settings=[change.path for change in settings],
+        extended={change.path for change in settings if _only_extends(change, texts)},
         case_files=case_files,
         cases=comparison,
         deleted=[change.path for change in gone if change.path not in case_files],
@@ -100,6 +104,14 @@ def _by_kind(
         elif is_script:
             settings.append(change)
     return tests, settings, mixed
+
+
+def _only_extends(change: FileChange, texts: dict[Entry | None, str]) -> bool:
+    if change.old not in texts or change.new not in texts:
+        return False
+    before = set(texts[change.old].splitlines())
+    after = set(texts[change.new].splitlines())
+    return before <= after and not _ENDS_EARLY.search("\n".join(after - before))
 
 
 def _reaches_other_tests(added: FileChange, texts: dict[Entry | None, str]) -> bool:

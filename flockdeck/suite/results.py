@@ -44,6 +44,8 @@ class Results:
 
     #: How many passed. None if its output does not say.
     count: int | None
+    #: How many lines it printed: all that is known of a runner of the project's own.
+    lines: int = 0
     failed: list[str] = field(default_factory=list)
     #: If the runner reports names: for each test that passed, how many of its cases did.
     passed: Counter[str] = field(default_factory=Counter)
@@ -65,7 +67,7 @@ def read_results(log: str, report: Path) -> Results:
     except OSError:
         output = ""
     failed = ["".join(groups).strip() for groups in _FAILED.findall(output)]
-    results = Results(_count_in(output), list(dict.fromkeys(failed)))
+    results = Results(_count_in(output), output.count("\n"), list(dict.fromkeys(failed)))
     results.passed.update(_GO_PASS.findall(output))
     results.passed += _passed_in(report)
     return results

@@ -55,12 +55,23 @@ def add_missing_tests(
                 found.add_not_run(f"{case.path}: {case.name} {fate}", case.path)
                 lost.pop(case.name, None)
     if not any(results.is_known for results in old.values()):
-        for path in edits.deleted:  # for a runner of the project's own, any file may be a test
-            found.add_not_run(f"{path} was removed", path)
+        _add_missing_by_signs(found, edits, old, new)
     for name in lost:
         found.add_not_run(f"{name} is no longer run, or has fewer cases")
     if not found.not_run:
         _add_missing_by_count(found, edits, old, new)
+
+
+def _add_missing_by_signs(
+    found: Weakening, edits: TestEdits, old: Mapping[str, Results], new: Mapping[str, Results]
+) -> None:
+    """For a runner of the project's own, any file may be a test, and any line a test's result."""
+    for path in edits.deleted:
+        found.add_not_run(f"{path} was removed", path)
+    for check, before in old.items():
+        if edits.settings and not found.failing and new[check].lines < before.lines:
+            now = new[check].lines
+            found.add_not_run(f"the check {check} prints {now} lines, and did print {before.lines}")
 
 
 def _add_missing_by_count(

@@ -76,7 +76,7 @@ class Questions(Dialog):
     def _wrapped_text(self, width: int) -> list[Line]:
         """An agent's dialog is padded with empty rows, but the empty lines of our own are meant."""
         look = self.window.look
-        diff_styles = {"+": look.good, "-": look.error, "@": look.muted}
+        diff_styles = {"+": look.good, "-": look.removed, "@": look.muted}
         is_in_diff = False
         rows: list[Line] = []
         for line in self._question.text.expandtabs(4).split("\n"):

@@ -11,7 +11,7 @@ from flockdeck.git.command import readable
 from flockdeck.protocol.checks import CheckResult, Expect, Outcome, Verification
 from flockdeck.store.documents import Documents
 from flockdeck.suite.conventions import Conventions
-from flockdeck.work.places import home_in
+from flockdeck.work.places import home_in, home_of
 
 MAX_KEPT = 2000
 
@@ -82,7 +82,12 @@ def environment_of(command: list[str], env: Mapping[str, str]) -> str:
 def conventions_of(
     project: str, checks: Mapping[str, list[str]], tests: Sequence[str] = ()
 ) -> Conventions:
-    return Conventions(os.path.relpath(home_in("/", project), "/"), checks, tests)
+    # A check that names a script in the main checkout is given the branch's copy of it.
+    prefix = f"{home_of(project)}/"
+    commands = {
+        name: [word.replace(prefix, "./") for word in words] for name, words in checks.items()
+    }
+    return Conventions(os.path.relpath(home_in("/", project), "/"), commands, tests)
 
 
 def deciding(checks: Mapping[str, list[str]], project: str, changed: Iterable[str]) -> list[str]:

@@ -218,9 +218,12 @@ def _failure_of(outcome: Outcome) -> str:
 
 def _effect_unknown(edits: TestEdits, old: Mapping[str, Outcome]) -> list[str]:
     """The edited settings of which the checks' output cannot show what they leave out."""
-    if not any(outcome.tests.is_known for outcome in old.values()):
-        return edits.settings
-    return [path for path in edits.settings if f"/{path}".endswith(f"/{FILE}")]
+    is_blind = not any(outcome.tests.is_known for outcome in old.values())
+    return [
+        path
+        for path in edits.settings
+        if f"/{path}".endswith(f"/{FILE}") or (is_blind and path not in edits.extended)
+    ]
 
 
 def _hold(

@@ -120,6 +120,11 @@ def test_paths_to_tracked_files_lead_here_and_others_stay(checkouts):
     assert checkouts.run("sh", "-c", script) == f"WHERE = 'branch' {checkouts.env['DATA']}\nbranch"
 
 
+def test_a_folder_whose_name_only_begins_like_a_checkouts_is_left_alone(checkouts):
+    words = [f"{checkouts.main}2/src", f"sqlite:///{checkouts.main}/src", f"{checkouts.main}/src/"]
+    assert checkouts.isolate(*words).command == [*words[:2], f"{checkouts.own}/src/"]
+
+
 def test_the_projects_own_sitecustomize_still_runs(checkouts):
     write_files(checkouts.folder, {"site/sitecustomize.py": "print('mine')"})
     checkouts.env["PYTHONPATH"] = str(checkouts.folder / "site")

@@ -194,3 +194,15 @@ def test_a_setting_that_git_ignores_does_not_make_a_task_done(deck):
     _, reviewer = task_in_review(repository_with_suite(deck), files)
     with pytest.raises(Refused, match=r"pass only with conftest\.py"):
         reviewer.call("task.move", id="T1", state="done")
+
+
+def test_a_script_of_the_projects_own_may_gain_tests_and_not_lose_them(deck):
+    script = deck.project / "all.sh"
+    deck.repository(f'[checks]\nt = ["sh", "{script}"]', **{"all.sh": "echo a\necho b\n"})
+    deck.user("project.consent", landing=True)
+    agent = deck.fake(worktree="adds")
+    write_files(deck.folder / "demo-adds", {"all.sh": "echo a\necho b\necho c\n"})
+    agent.call("land.add", branches=["adds"])
+    assert settled(deck)["state"] == "landed"
+    branch(deck, "drops", {"all.sh": "echo a\necho c\n"})
+    assert "prints 2 lines, and did print 3" in land(deck, "drops")["reason"]
