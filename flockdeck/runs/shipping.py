@@ -8,7 +8,7 @@ from functools import partial
 from flockdeck.client.errors import Failure
 from flockdeck.protocol import steps
 from flockdeck.protocol.registry import Registry
-from flockdeck.protocol.worktrees import NEEDS_USER, SETTLED, LandAdd, Landing, LandWait
+from flockdeck.protocol.worktrees import NEEDS_USER, SETTLED, Landing, LandWait
 from flockdeck.runs import intent
 from flockdeck.runs.book import Book
 from flockdeck.runs.gate import Gates, breach
@@ -18,6 +18,8 @@ from flockdeck.work.wiring import Work
 
 
 class ShippingSteps:
+    """Performs a run's commit, land and pull request steps."""
+
     def __init__(self, book: Book, work: Work, gates: Gates, registry: Registry) -> None:
         self._book = book
         self._work = work
@@ -67,17 +69,11 @@ class ShippingSteps:
                 )
             # What is uncommitted in the main checkout was in the gate's files, but never lands.
             is_worktree = place.checkout and not place.checkout.is_main
-            (landing,) = await self._work.landings.queue(
-                run.caller,
-                LandAdd(branches=[place.root]),
-                attended=False,
-                more_checks=run.intent.checks,
-                gated_tree=gate.tree if is_worktree else None,
+            landing = await self._work.landing_handlers.add_for_run(
+                run.caller, place.root, run.intent.checks, gate.tree if is_worktree else None
             )
-            step.begun, run.drift = (
-                landing.id,
-                await self._gates.drift(run),
-            )  # a merge hides its changes
+            step.begun = landing.id
+            run.drift = await self._gates.drift(run)  # now, as a merge hides its changes
         landing = self._work.landings.all[step.begun or ""].shown()
         try:
             while landing.state not in SETTLED:
@@ -93,7 +89,7 @@ class ShippingSteps:
                 )
         except asyncio.CancelledError:
             with contextlib.suppress(Failure):
-                await self._work.landings.give_up(
+                await self._work.landing_queue.give_up(
                     self._work.landings.all[landing.id], "its run was stopped"
                 )
                 step.begun = None

@@ -169,5 +169,5 @@ class Reviews:
         if not (task.done_is_held and task.state == "in-review"):
             self._close_question(task)
         if event.moved and task.state == "done" and task.branch:
-            retry = self._work.landings.retry(event.project, task.branch, "unreviewed")
+            retry = self._work.landing_queue.retry(event.project, task.branch, "unreviewed")
             self._ledger.workspace.background(retry)

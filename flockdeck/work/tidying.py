@@ -22,7 +22,7 @@ from flockdeck.protocol.registry import Caller, handler
 from flockdeck.protocol.removed import WorktreePurge
 from flockdeck.protocol.worktrees import SavedWorktree, Verdict
 from flockdeck.work.checks import Checks
-from flockdeck.work.landing import Landings
+from flockdeck.work.landing_store import LandingStore
 from flockdeck.work.places import Places, home_of
 from flockdeck.work.worktrees import Worktrees
 
@@ -39,7 +39,7 @@ class Tidying:
     """The operations that remove worktrees, and that restore or purge what is kept of them."""
 
     def __init__(
-        self, places: Places, worktrees: Worktrees, checks: Checks, landings: Landings
+        self, places: Places, worktrees: Worktrees, checks: Checks, landings: LandingStore
     ) -> None:
         self._places, self._worktrees = places, worktrees
         self._checks, self._landings = checks, landings

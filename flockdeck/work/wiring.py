@@ -10,7 +10,9 @@ from flockdeck.work.changes import ChangeHandlers
 from flockdeck.work.checks import Checks
 from flockdeck.work.evidence import Evidence
 from flockdeck.work.holds import Holds
-from flockdeck.work.landing import Landings
+from flockdeck.work.landing import LandingHandlers
+from flockdeck.work.landing_queue import LandingQueue
+from flockdeck.work.landing_store import LandingStore
 from flockdeck.work.places import Places
 from flockdeck.work.shipping import Shipper
 from flockdeck.work.suite_guard import SuiteGuard
@@ -36,7 +38,11 @@ class Work:
         turns = AgentTurns(places)
         self.suite = SuiteGuard(trust, trials, holds)
         self.attempts = Attempts(places, trust, self.jobs, trials, self.suite, holds, turns)
-        self.landings = Landings(places, checks, self.attempts, turns, holds, documents, queue)
+        self.landings = landings = LandingStore(documents, queue, workspace.bus)
+        self.landing_queue = LandingQueue(landings, places, self.attempts, turns, holds, queue)
+        self.landing_handlers = LandingHandlers(
+            landings, self.landing_queue, places, checks, turns, holds
+        )
         self.shipper = Shipper(self.jobs, holds)
         self.survey = Survey(places, trust, checks)
         self.changes = ChangeHandlers(places, trust, self.shipper, holds)
@@ -45,7 +51,7 @@ class Work:
         workspace.launcher.dress = worktrees.dress
         #: Those with operations to serve.
         self.features = (
-            *(trust, worktrees, checks, self.landings, self.survey),
+            *(trust, worktrees, checks, self.landing_handlers, self.survey),
             *(Tidying(places, worktrees, checks, self.landings), self.changes),
         )
 
@@ -56,7 +62,7 @@ class Work:
     def resume(self) -> None:
         """Once the last deck's panes have been taken up."""
         self.survey.start()
-        self.landings.resume()
+        self.landing_queue.resume()
         self.places.workspace.background(self._release())
 
     async def _release(self) -> None:
@@ -73,5 +79,5 @@ class Work:
             await opened.wait()
         workspace.bus.listeners.discard(listen)
         async with workspace.changing:
-            self.landings.release()
+            self.landing_queue.release()
             self.settled.set()
