@@ -152,7 +152,7 @@ def land(
         while wait and landing.state in UNDER_WAY:
             if sys.stderr.isatty():
                 warn(_said(landing))
-            landing = call(LandWait(id=landing.id, state=landing.state, reason=landing.reason))
+            landing = call(LandWait(id=landing.id, state=landing.state))
         found.append(landing)
         if not as_json:
             output = indented(without_escapes(landing.output)) if landing.output else []

@@ -70,7 +70,9 @@ class Git:
             raise Failure("git", f"`git {name}` needs git {MIN_VERSION} or later; upgrade git")
         if status < 0:
             raise Killed("git", f"git {name} was killed by signal {-status}")
-        said = one_line((errors or output[-500:]).decode(errors="replace"))
+        if name == "push" or not errors:  # a pre-push hook's words go to standard output
+            errors = output[-500:] + errors
+        said = one_line(errors.decode(errors="replace"))
         raise Failure("git", f"git {name} failed: {said or f'its exit status was {status}'}")
 
     def _execute(self, command: list[str], input: bytes) -> tuple[int, bytes, bytes]:

@@ -41,10 +41,10 @@ def commit_all(git: Git, message: str) -> str:
     return git.commit_of("HEAD")
 
 
-def keep_staged(git: Git) -> str | None:
+def commit_of_staged(git: Git) -> str | None:
     """A file that was staged and then edited has a version that only the index holds.
 
-    If there is one, this puts the index in a commit, and returns the name of a ref to that.
+    If there is one, this makes a commit of the index, to which no ref points.
     """
     if not any(state[0] not in " ?D" and state[1] != " " for state, _ in snapshots.status(git)):
         return None
@@ -52,7 +52,14 @@ def keep_staged(git: Git) -> str | None:
         tree = apart.run("write-tree")
     head = git.commit_of("HEAD")
     parents = ("-p", head) if head else ()
-    commit = as_someone(git).run("commit-tree", *parents, "-m", "What was staged", tree)
+    return as_someone(git).run("commit-tree", *parents, "-m", "What was staged", tree)
+
+
+def keep_staged(git: Git) -> str | None:
+    """Returns the name of the ref that keeps what only the index has, if there is any such."""
+    if not (commit := commit_of_staged(git)):
+        return None
+    tree = git.run("rev-parse", f"{commit}^{{tree}}")
     ref = f"refs/flockdeck/staged/{tree[:12]}"
     # Only we write this ref, so a lock on it was left by a git of ours that was killed.
     lock = git.run("rev-parse", "--path-format=absolute", "--git-path", f"{ref}.lock")
@@ -112,11 +119,26 @@ def run_hook(git: Git, name: str, *arguments: str) -> None:
 
 
 def hook_flags(git: Git) -> tuple[str, ...]:
-    """Husky's hooks lie in an ignored folder, which a worktree that we did not make may lack."""
+    """Hooks may lie in the tree, as husky's do. If a worktree's differ, the main checkout's run.
+
+    So a branch cannot switch off the hook that would refuse it.
+    """
     folder = git.ask("config", "--type=path", "core.hooksPath")
-    if not folder or os.path.isdir(os.path.join(git.folder, folder)):
+    own = Path(git.folder, folder)
+    main = Path(in_main_checkout(git.folder), folder)
+    if not (folder and main.is_dir()) or _hooks_in(own) == _hooks_in(main):
         return ()
-    return ("-c", f"core.hooksPath={os.path.join(in_main_checkout(git.folder), folder)}")
+    return ("-c", f"core.hooksPath={main}")
+
+
+def _hooks_in(folder: Path) -> dict[Path, tuple[bytes, bool]]:
+    """With those that husky's folder `_` hands on to."""
+    files = [*folder.glob("*"), *(folder.parent.glob("*") if folder.name == "_" else ())]
+    return {
+        file.relative_to(folder.parent): (file.read_bytes(), os.access(file, os.X_OK))
+        for file in files
+        if file.is_file()
+    }
 
 
 def _commit_index(

@@ -14,7 +14,6 @@ from flockdeck.git.command import Git, nul_ended
 #: How a `CACHEDIR.TAG` has to begin.
 CACHE_SIGNATURE = b"Signature: 8a477f597d28d172789f06886806bc55"
 _REPOSITORY_MARKS = {".git", ".hg", ".jj", ".svn"}
-_VIRTUALENV_NAMES = {".venv", "venv"}
 _VIRTUALENV_PARTS = {
     *("bin", "etc", "include", "lib", "lib64", "man", "share"),
     *("pyvenv.cfg", "CACHEDIR.TAG", ".gitignore", ".lock"),
@@ -50,7 +49,7 @@ def contents(git: Git) -> Contents:
                 pending.append(PurePath(path))
             elif not is_folder:
                 found.only_here.append(path)
-            elif path not in tracked and _is_rebuilt(Path(entry)):
+            elif path not in tracked and _is_rebuilt(git, Path(entry)):
                 found.rebuilt.append(path)
             else:
                 inner = _rebuilt_in(git.at(entry.path))
@@ -76,20 +75,23 @@ def _rebuilt_in(git: Git) -> list[str]:
     for entry in entries:
         if not entry.is_dir(follow_symlinks=False):
             continue
-        if _is_rebuilt(Path(entry)):
+        if _is_rebuilt(git, Path(entry)):
             found.append(entry.name)
         else:
             found += [f"{entry.name}/{name}" for name in _rebuilt_in(git.at(entry.path))]
     return found
 
 
-def _is_rebuilt(folder: Path) -> bool:
+def _is_rebuilt(git: Git, folder: Path) -> bool:
     if (folder / "pyvenv.cfg").is_file():
         # `python -m venv .` makes one of a folder that has the user's own files in it.
         names = {entry.name for entry in _entries(folder)}
-        is_known = folder.name in _VIRTUALENV_NAMES or names <= _VIRTUALENV_PARTS
+        is_known = names <= _VIRTUALENV_PARTS
+    elif folder.name == "node_modules":
+        # One that git does not ignore may be a test's fixture, written by hand.
+        is_known = bool(git.ask("check-ignore", "--", f"{folder}/"))
     else:
-        is_known = folder.name == "node_modules" or _is_tagged(folder)
+        is_known = _is_tagged(folder)
     return is_known and not any(
         _is_repository({*below, *files}) or os.path.ismount(parent)
         for parent, below, files in os.walk(folder)

@@ -103,10 +103,12 @@ def digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def give(main: Git, root: str, copy: Sequence[str]) -> dict[str, str]:
-    """Copy what is included. Returns the digest of each copy, by its name."""
+def give(
+    main: Git, root: str, copy: Sequence[str], below: tuple[str, ...] = ("",)
+) -> dict[str, str]:
+    """Copy what is included, or its part `below` some folders. Returns each copy's digest."""
     copier = Copier(main.folder, root)
-    entries = _named(main, main.folder, copy)
+    entries = [one for one in _named(main, main.folder, copy) if one.startswith(below)]
     names = [name for entry in entries for name in _files_of(main.folder, entry)]
     # Links go last, as what becomes of one depends on whether its target is there.
     names.sort(key=lambda name: Path(main.folder, name).is_symlink())

@@ -28,6 +28,14 @@ def furnish(repository: Repository, root: str, made: Made, copy: Sequence[str]) 
     return _run_hook(new)
 
 
+def copy_again(repository: Repository, root: str, copy: Sequence[str], deleted: list[str]) -> None:
+    """Give a restored worktree the included files that lay in those deleted folders."""
+    main = repository.git.at(repository.main.root)
+    patterns = copies.patterns_for(main, repository.prefix, copy)
+    below = tuple(f"{folder}/" for folder in deleted)
+    copies.give(main, root, patterns, below)
+
+
 def _share_keys(repository: Repository, record: Path) -> None:
     """git-crypt looks in each worktree's own git folder. A link leaves no second copy of a key."""
     places = (Path(repository.common), git_folder(repository.own.root))

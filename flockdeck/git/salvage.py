@@ -15,6 +15,7 @@ from flockdeck.client.errors import Failure
 from flockdeck.client.setup import marker_in
 from flockdeck.git import folders, holding, locks, merges, restoring, snapshots
 from flockdeck.git.branch import git_folder
+from flockdeck.git.command import readable
 from flockdeck.git.contents import Contents
 from flockdeck.git.repository import Checkout, Repository
 from flockdeck.git.saved import Parts, Saved, folder_of, records
@@ -49,6 +50,7 @@ def remove(
             branch=checkout.branch,
             is_whole=forced,
             needs_setup=bool(found.rebuilt),
+            rebuilt=list(map(readable, found.rebuilt)),
             size=folders.size_of(Path(checkout.root)) + folders.size_of(entry),
             branch_goes=not forced and _has_spent_branch(repository, checkout),
         )

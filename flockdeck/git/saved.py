@@ -33,6 +33,8 @@ class Saved(Model):
     is_whole: bool
     #: What a build makes again was deleted.
     needs_setup: bool
+    #: The folders that were deleted, since a build makes them again.
+    rebuilt: list[str] = []
     #: In bytes.
     size: int = 0
     #: All that it holds is in the repository too. Nothing else ever expires.

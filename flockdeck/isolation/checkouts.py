@@ -33,6 +33,9 @@ class Isolation:
         self._root = root
         self._roots = sorted((one.root for one in repository.checkouts), key=len, reverse=True)
         self._others = [one for one in self._roots if one != root]
+        # A landing's files are always newer than the last build, so all landings can share one.
+        is_lasting = any(one.root == root for one in repository.worktrees)
+        self._build_name = Path(root).name if is_lasting else "landings"
 
     def isolate(self, command: list[str], folder: str, scratch: Path) -> Isolated:
         """`scratch` is an empty folder that lasts as long as the check."""
@@ -50,10 +53,13 @@ class Isolation:
             for name, value in self._git.env.items()
             if not _PERSONAL.fullmatch(name)
         }
+        env["FLOCKDECK_CHECKOUTS"] = json.dumps([self._root, *self._others])
+        if os.path.isabs(shared := env.get("CARGO_TARGET_DIR", "")):
+            # Cargo goes by files' times, and would take another checkout's build for this one's.
+            env["CARGO_TARGET_DIR"] = f"{shared}/flockdeck/{self._build_name}"
         command, env = self._with_stand_ins(command, env, folder, scratch)
         python_path = [str(virtualenvs.STARTUP), *filter(None, [env.get("PYTHONPATH")])]
         env["PYTHONPATH"] = os.pathsep.join(python_path)
-        env["FLOCKDECK_CHECKOUTS"] = json.dumps([self._root, *self._others])
         changed = {name: value for name, value in env.items() if value != self._git.env.get(name)}
         return Isolated(command, changed)
 
@@ -98,7 +104,7 @@ class Isolation:
         program_folders += [os.path.dirname(program), f"{env.get('VIRTUAL_ENV', '')}/bin"]
         for number, virtualenv in enumerate(virtualenvs.leading_to(self._others, program_folders)):
             stand_in = scratch / f"virtualenv-{number}"
-            virtualenvs.make_stand_in(Path(virtualenv), stand_in)
+            virtualenvs.make_stand_in(Path(virtualenv), stand_in, env["FLOCKDECK_CHECKOUTS"])
             pattern = re.compile(rf"{re.escape(virtualenv)}(?=/bin\b|$)")
             replacement = str(stand_in).replace("\\", r"\\")
             if pattern.match(program):

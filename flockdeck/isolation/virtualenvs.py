@@ -33,7 +33,8 @@ def leading_to(roots: Sequence[str], program_folders: Iterable[str]) -> list[str
     return found
 
 
-def make_stand_in(virtualenv: Path, stand_in: Path) -> None:
+def make_stand_in(virtualenv: Path, stand_in: Path, checkouts: str) -> None:
+    """`checkouts` is the value of FLOCKDECK_CHECKOUTS, which a test may not pass on."""
     (stand_in / "bin").mkdir(parents=True)
     for entry in virtualenv.iterdir():
         if entry.name not in ("bin", "lib", "lib64"):
@@ -44,8 +45,13 @@ def make_stand_in(virtualenv: Path, stand_in: Path) -> None:
         ours = stand_in / packages.relative_to(virtualenv)
         ours.mkdir(parents=True)
         shutil.copy(STARTUP / "sitecustomize.py", ours / "flockdeck_checkouts.py")
-        line = f"import site; site.addsitedir({str(packages)!a}); import flockdeck_checkouts\n"
-        (ours / "flockdeck.pth").write_text(line)
+        statements = [
+            "import os, site",
+            f"site.addsitedir({str(packages)!a})",
+            f"os.environ.setdefault('FLOCKDECK_CHECKOUTS', {checkouts!a})",
+            "import flockdeck_checkouts",
+        ]
+        (ours / "flockdeck.pth").write_text("; ".join(statements) + "\n")
 
 
 def _add_program(program: Path, copy: Path) -> None:

@@ -190,7 +190,6 @@ class LandWait(Operation[Landing]):
     is_tool = False
     id: str
     state: LandingState
-    reason: str | None = Field(default=None, description="Also return once it has another.")
 
 
 class LandDrop(Operation[Landing]):

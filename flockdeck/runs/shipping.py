@@ -85,7 +85,7 @@ class ShippingSteps:
                 )
                 await self._book.save(run, step)
                 landing = await self._registry.call(
-                    run.caller, LandWait(id=landing.id, state=landing.state, reason=landing.reason)
+                    run.caller, LandWait(id=landing.id, state=landing.state)
                 )
         except asyncio.CancelledError:
             with contextlib.suppress(Failure):

@@ -5,6 +5,7 @@ too, and adds looser rules of its own. Most come from the detect-secrets scanner
 lacks, such as the keys of model vendors.
 """
 
+import base64
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
@@ -85,6 +86,12 @@ def _is_chosen_password(word: str) -> bool:
     return bool(has_both) and len(word) >= 8
 
 
+def _is_encoded_private_key(word: str) -> bool:
+    """Kubernetes keeps a key's PEM file in base64."""
+    return b"PRIVATE KEY" in base64.b64decode(word[:52])
+
+
+_NAME = r"(?i:(?:api|access|secret|private|auth|signing|master)[-_]?key|token|secret|passw(?:or)?d)"
 _OUR_RULES = (
     Rule(
         "key",
@@ -110,12 +117,14 @@ _OUR_RULES = (
         ),
         _is_chosen_password,
     ),
+    Rule("webhook", re.compile(r"discord(?:app)?\.com/api/webhooks/\d+/(?P<secret>[\w-]{40,})")),
+    Rule("private key", re.compile(r"LS0tLS1CRUdJTi[A-Za-z0-9+/]{38,}"), _is_encoded_private_key),
+    # The name, and then the value: after a sign, a space or a tag, or as a string close by.
     Rule(
         "secret",
         re.compile(
-            r"(?i:(?:api|access|secret|private|auth|signing|master)[-_]?key"
-            r"|token|secret|passw(?:or)?d)"
-            r"""\\?["']?(?:: \w+)? {0,20}(?::=|=>|[=:]) {0,20}\\?["']?(?P<secret>[\w+/=-]{16,})"""
+            rf"""{_NAME}(?:\\?["']? {{0,20}}(?::=|=>|[=:> ]) {{0,20}}|(?![a-z]).{{0,40}}?["'`])"""
+            r"(?!sha\d+-)(?P<secret>[\w+/=-]{16,})"
         ),
         _is_generated,
     ),

@@ -1,7 +1,6 @@
 """Reading the test cases in a source file, to tell which a branch has removed or switched off."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 from typing import NamedTuple
@@ -58,6 +57,7 @@ _SYNTAXES = {
         r"|\b(?:skip|focus|pending): |:(?:skip|focus)\b",
     ),
 }
+_ASSERTION = re.compile(r"\b(?:assert\w*|\w*[eE]qual\w*|to[A-Z]\w+)")
 _BLOCK_COMMENT = re.compile(r"(?ms)^[ \t]*/\*.*?(?:\*/|\Z)|^=begin.*?(?:^=end|\Z)")
 _LINE_COMMENT = re.compile(r"(?m)^[ \t]*(?:# |//(?!go:| \+build)).*")
 
@@ -69,6 +69,8 @@ class Case(NamedTuple):
     name: str
     #: Its text without its name or any white space, by which a renamed test is recognised.
     body: str
+    #: The names, numbers and strings in it, without those that only say how it asserts.
+    words: frozenset[str]
     #: How many marks skip it or expect it to fail: its own, and those of its file.
     switches: int
 
@@ -86,9 +88,10 @@ def cases_in(path: str, text: str) -> Iterator[Case]:
         # A mark outside any test, as on a class or a group, bears on those that follow it.
         shared_switches += len(syntax.switch.findall(text, *gap))
         source = text[start.start() : end]
-        body = "".join(source.replace(start["name"], "", 1).split())
+        unnamed = source.replace(start["name"], "", 1)
+        words = frozenset(re.findall(r"-?\w+", _ASSERTION.sub("", unnamed)))
         switches = shared_switches + len(syntax.switch.findall(source))
-        yield Case(path, start["name"].strip(), body, switches)
+        yield Case(path, start["name"].strip(), "".join(unnamed.split()), words, switches)
 
 
 def _end_of(text: str, declaration: re.Match[str], limit: int) -> int:
@@ -132,5 +135,17 @@ def compare(before: Iterable[Case], after: Iterable[Case]) -> Comparison:
                 renamed[case.name] = successor.name
         missing = still_missing
         unmatched = [case for same in successors.values() for case in same]
-    added = Counter(case.switches for case in unmatched)[0]
-    return Comparison(missing, switched_off, renamed, added)
+    removed = []
+    for case in missing:
+        if reworded := next((one for one in unmatched if _does_all_of(one, case)), None):
+            unmatched.remove(reworded)
+            renamed[case.name] = reworded.name
+        else:
+            removed.append(case)
+    added = sum(not case.switches for case in unmatched)
+    return Comparison(removed, switched_off, renamed, added)
+
+
+def _does_all_of(new: Case, old: Case) -> bool:
+    """It has been renamed and edited, and still has every call and value that it had."""
+    return new.path == old.path and new.switches <= old.switches and old.words <= new.words

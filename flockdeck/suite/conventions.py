@@ -18,6 +18,7 @@ USUAL_TESTS = (
     *("*_test.go", "*.golden", "tests.rs", "*_test.rs", "*_tests.rs", "*.stderr"),
     *("**/src/*Test/", "**/src/it/", "**/src/testFixtures/", "*Test.java", "*Tests.java"),
     *("*IT.java", "*Test.kt", "spec/", "*_spec.rb", "*_test.rb", "test_*.rb", "*.feature"),
+    *("testutil*", "test[-_]util*", "test[-_]helper*", "testUtil*", "testHelper*"),
     *("*.bats", "test.sh", "test_*.sh", "*_test.sh"),
 )
 #: Files that a runner reads, or that take a runner's place, wherever they are.

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import PurePath
 
 from flockdeck.git import objects
 from flockdeck.git.command import DIFF_TREE, Git, readable
@@ -11,10 +12,8 @@ from flockdeck.git.objects import SUBMODULE_MODE, Entry, FileChange
 from flockdeck.suite import mixed_files
 from flockdeck.suite.cases import Comparison, cases_in, compare
 from flockdeck.suite.conventions import Conventions
-from flockdeck.suite.scripts import files_run_by, is_named_like_a_test_script
+from flockdeck.suite.support import MAX_SOURCE_BYTES, Support
 
-#: A larger file is a fixture, with no test cases or settings to read in it.
-MAX_SOURCE_BYTES = 2 << 20
 #: With one of these, an added file can stop the other tests or change what they see.
 _REACHES_OTHER_TESTS = re.compile(
     r"(?m)\.only\b|\bf(?:it|describe)[( ]|\bfocus:|:focus\b|^func (?:TestMain|init)\("
@@ -57,16 +56,25 @@ def edits_to_tests(
     # Added tests go too, as they may need the helpers and fixtures that are put back.
     restored = {change.path: change.old for change in (*tests, *settings)}
     settings += [one for one in tests if not one.old and _reaches_other_tests(one, texts)]
+    moved = _moved(git, old, new, mixed)
     for change in mixed:
-        if (entry := _with_old_test_part(git, change, texts)) != change.new:
+        origin = moved.get(change.path, change)
+        if (
+            entry := _with_old_test_part(git, change._replace(old=origin.old), texts)
+        ) != change.new:
             restored[change.path] = entry
-            if not change.path.endswith(".rs"):
+            if not mixed_files.is_code(change.path):
                 settings.append(change)
-    before = [case for one in sources for case in cases_in(one.path, texts.get(one.old, ""))]
-    after = [case for one in sources for case in cases_in(one.path, texts.get(one.new, ""))]
+            elif origin is not change:
+                restored[origin.path] = None
+    # In Python code that is not among the tests, a function named like one is only a function.
+    with_cases = [*tests, *(one for one in mixed if not one.path.endswith(".py"))]
+    before = [case for one in with_cases for case in cases_in(one.path, texts.get(one.old, ""))]
+    after = [case for one in with_cases for case in cases_in(one.path, texts.get(one.new, ""))]
     comparison = compare(before, after)
     lost = {case.path for case in (*comparison.removed, *comparison.switched_off)}
-    edited = [one for one in sources if one.path in lost or (one.old and one.path in restored)]
+    existing = [one for one in sources if one.old or one.path in moved]
+    edited = [one for one in existing if one.path in lost or one.path in restored]
     if not (edited or settings):
         return None
     case_files = {case.path for case in before}
@@ -87,23 +95,43 @@ def _by_kind(
     git: Git, conventions: Conventions, old: str, changes: list[FileChange]
 ) -> tuple[list[FileChange], list[FileChange], list[FileChange]]:
     """The changes to tests, to settings, and to files that hold either beside other things."""
-    scripts = _scripts_behind_checks(git, conventions, old)
+    support = Support(git, conventions, old)
+    named_settings = support.settings()
+    fixtures = support.fixtures(change.path for change in changes if change.old)
     tests = []
     settings = []
     mixed = []
     for change in changes:
         path = change.path
-        is_script = conventions.is_run_by_checks(path) or path in scripts
-        if conventions.is_runner_setting(path):
+        is_run = conventions.is_run_by_checks(path) or path in named_settings
+        is_new_module = PurePath(path).name == "go.mod" and not change.old  # `./...` leaves it out
+        if conventions.is_runner_setting(path) or is_new_module:
             settings.append(change)
         elif conventions.is_test(path):
             tests.append(change)
-        elif mixed_files.is_mixed(path):
-            if not (conventions.is_overridden and path.endswith(".rs")):
-                mixed.append(change)
-        elif is_script:
+        elif mixed_files.is_mixed(path) and not mixed_files.is_code(path):
+            mixed.append(change)
+        elif is_run:
             settings.append(change)
+        elif conventions.is_overridden:
+            continue
+        elif path in fixtures:
+            tests.append(change)
+        elif mixed_files.is_mixed(path):
+            mixed.append(change)
     return tests, settings, mixed
+
+
+def _moved(git: Git, old: str, new: str, changes: list[FileChange]) -> dict[str, FileChange]:
+    """By the path of an added file, the deleted one that it comes from."""
+    deleted = {change.path: change for change in changes if not change.new}
+    added = [change.path for change in changes if not change.old]
+    if not (deleted and added):
+        return {}
+    flags = ("-z", "--name-status", "--find-renames=30%", "--diff-filter=R")
+    fields = git.fields(*DIFF_TREE, *flags, old, new)
+    pairs = zip(fields[1::3], fields[2::3], strict=True)
+    return {path: deleted[origin] for origin, path in pairs if origin in deleted}
 
 
 def _only_extends(change: FileChange, texts: dict[Entry | None, str]) -> bool:
@@ -124,8 +152,8 @@ def _with_old_test_part(
     git: Git, change: FileChange, texts: dict[Entry | None, str]
 ) -> Entry | None:
     if not change.new or change.new not in texts:
-        # Tests inside a Rust file go with its code, and are then reported as removed.
-        return change.new if change.path.endswith(".rs") else change.old
+        # Tests inside a file of code go with that code, and are then reported as removed.
+        return change.new if mixed_files.is_code(change.path) else change.old
     if not change.old and not change.path.endswith("pyproject.toml"):
         return change.new  # a new package; only pytest lets one take over the settings above it
     new = texts[change.new]
@@ -139,26 +167,6 @@ def _texts_of(git: Git, changes: list[FileChange]) -> dict[Entry | None, str]:
     small = [blob for blob, size in sizes.items() if size <= MAX_SOURCE_BYTES]
     contents = dict(objects.read_objects(git, small))
     return {one: os.fsdecode(contents[one.blob]) for one in entries if one.blob in contents}
-
-
-def _scripts_behind_checks(git: Git, conventions: Conventions, tree: str) -> set[str]:
-    """The scripts that the checks reach through a Makefile, `package.json` or another script.
-
-    Those also run the code under test and its build, so a script has to be named for testing.
-    """
-    listed = git.fields("ls-tree", "-r", "-z", "--name-only", "--full-tree", tree)
-    paths = set(listed)
-    found: set[str] = set()
-    unread = [path for path in listed if conventions.is_run_by_checks(path)][:100]
-    while unread:
-        path = unread.pop()
-        words = {*files_run_by(git.ask("cat-file", "blob", f"{tree}:{path}")[:MAX_SOURCE_BYTES])}
-        named = {os.path.normpath(os.path.join(os.path.dirname(path), word)) for word in words}
-        named |= {conventions.path_of(word) for word in words}
-        new = {one for one in named & paths if is_named_like_a_test_script(one)} - found
-        found |= new
-        unread += [one for one in new if not conventions.is_test(one)]
-    return found
 
 
 def diff_of(git: Git, old: str, new: str, paths: list[str]) -> str:

@@ -13,6 +13,8 @@ from typing import Any
 
 import tomli_w
 
+from flockdeck.suite import doctests
+
 Table = dict[str, Any]
 
 #: Under `[tool]`, these build or install the package. Any other may be a check or its runner.
@@ -28,9 +30,10 @@ _CARGO_KEYS = (
     *("test", "package.autotests", "lib.test", "lib.doctest", "lib.harness", "features.default"),
     *("profile.test", "workspace.default-members", "workspace.exclude"),
 )
-_RUST_TEST_MODULE = re.compile(
-    r"(?ms)^([ \t]*)#\[cfg\((?:all\()?test\b[^\n]*\]\s*(?:#\[[^\n]*\]\s*)*"
-    r"(?:pub(?:\(\w+\))? )?mod (?P<name>\w+)(?:;| \{[^\n]*\}$| \{.*?^\1\})"
+_RUST_TESTS = re.compile(
+    r"(?ms)^([ \t]*)(?:#\[[^\n]*\]\s*)*?#\[(?:cfg\((?:all\()?|\w+::)?test\b[^\n]*\]\s*"
+    r"(?:#\[[^\n]*\]\s*)*(?:pub(?:\(\w+\))? )?(?:mod|(?:async )?fn) (?P<name>\w+)"
+    r"(?:;|[^{]*\{[^\n]*\}$|[^{]*\{.*?^\1\})"
 )
 _MAVEN_TEST_PARTS = re.compile(
     r"(?s)<(?P<name>build|profiles|modules|[\w.-]*(?i:skip|test|groups|surefire)[\w.-]*(?<!ersion))>"
@@ -47,8 +50,13 @@ def with_old_test_part(path: str, old: str, new: str) -> str:
     assert restore
     try:
         return restore(old, new)
-    except (ValueError, TypeError, AttributeError):  # it is malformed, so it has no parts
-        return old
+    except (ValueError, TypeError, AttributeError, SyntaxError, RecursionError):
+        return new if is_code(path) else old  # it cannot be taken apart
+
+
+def is_code(path: str) -> bool:
+    """Otherwise it is a manifest."""
+    return path.endswith((".py", ".rs"))
 
 
 def is_mixed(path: str) -> bool:
@@ -57,7 +65,7 @@ def is_mixed(path: str) -> bool:
 
 def _restorer_of(path: str) -> Callable[[str, str], str] | None:
     name = PurePath(path).name
-    return _rust if name.endswith(".rs") else _RESTORERS.get(name)
+    return _RESTORERS.get(name) or _RESTORERS.get(PurePath(path).suffix)
 
 
 def _pyproject(old: str, new: str) -> str:
@@ -78,7 +86,12 @@ def _cargo(old: str, new: str) -> str:
 
 def _package_json(old: str, new: str) -> str:
     after = json.loads(new)
-    has_changed = _restore_keys(json.loads(old or "{}"), after, list(_PACKAGE_JSON_KEYS))
+    before = json.loads(old or "{}")
+    # A new script changes nothing by itself, unless npm runs it before or after another.
+    for name, script in after.get("scripts", {}).items():
+        if not name.startswith(("pre", "post")):
+            before.setdefault("scripts", {}).setdefault(name, script)
+    has_changed = _restore_keys(before, after, list(_PACKAGE_JSON_KEYS))
     return json.dumps(after, indent=2) + "\n" if has_changed else new
 
 
@@ -119,9 +132,10 @@ def _swap_parts(pattern: re.Pattern[str], text: str, source: str) -> tuple[str, 
 
 
 def _rust(old: str, new: str) -> str:
-    if not _RUST_TEST_MODULE.search(old):  # so whatever tests it has are added ones
+    new = doctests.rust_with_old_examples(old, new)
+    if not _RUST_TESTS.search(old):  # so whatever tests it has are added ones
         return new
-    swapped, left_over = _swap_parts(_RUST_TEST_MODULE, new, old)
+    swapped, left_over = _swap_parts(_RUST_TESTS, new, old)
     return "\n".join([swapped, *left_over])
 
 
@@ -137,6 +151,8 @@ def _gradle(old: str, new: str) -> str:
 
 
 _RESTORERS: dict[str, Callable[[str, str], str]] = {
+    ".py": doctests.python_with_old_examples,
+    ".rs": _rust,
     "pyproject.toml": _pyproject,
     "package.json": _package_json,
     "Cargo.toml": _cargo,

@@ -80,7 +80,9 @@ def _add_missing_by_count(
     counted = {check: one.count for check, one in old.items() if one.count is not None}
     now = {check: new[check].count or 0 for check in counted}
     for check, before in counted.items():
-        if now[check] < before:
+        if new[check].count is None and before:
+            found.add_not_run(f"the check {check} did pass {before} tests, and now reports none")
+        elif now[check] < before:
             found.add_not_run(f"the check {check} passes {now[check]} tests, and did pass {before}")
     # Added tests must not make up for those that a setting leaves out.
     is_by_count = counted and not any(one.passed for one in old.values())

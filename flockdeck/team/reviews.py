@@ -53,7 +53,7 @@ class Reviews:
         self._queue = queue
         #: By board and task: the open question about its tests.
         self._questions: dict[tuple[str, str], str] = {}
-        work.attempts.guards.append(self._hold_if_unreviewed)
+        work.holds.guards.append(self._hold_if_unreviewed)
         ledger.workspace.bus.listeners.add(self._on_event)
 
     def _board(self, project: str) -> Board:
@@ -88,9 +88,7 @@ class Reviews:
                 note = f"It is back in review, as {some(changed)} changed after it was done."
                 edit.save(task.but(state="in-review", unlanded=False), note)
         lines = [f"- {path}" for path in changed[:MAX_LISTED]]
-        advice = (
-            f"{last.id} is back in review. The landing goes on by itself once it is done again."
-        )
+        advice = f"{last.id} is back in review. Once it is done again, a landing goes on by itself."
         return Hold(
             kind="unreviewed",
             reason=f"{some(changed)} changed after the review of {last.id}",

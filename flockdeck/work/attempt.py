@@ -3,22 +3,24 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
 
 from flockdeck.client.errors import Failure
 from flockdeck.config.project import FILE
-from flockdeck.git import commits, snapshots
+from flockdeck.git import commits, merges, snapshots
 from flockdeck.git import landing as steps
+from flockdeck.git.command import some
 from flockdeck.git.landing import Plan, Unfit
 from flockdeck.git.repository import Repository
 from flockdeck.git.snapshots import Snapshot
 from flockdeck.git.target import move_target
 from flockdeck.work.holds import Hold, Holds
-from flockdeck.work.landing_record import LandingRecord
+from flockdeck.work.landing_record import LandingRecord, TestCounts
 from flockdeck.work.places import Place, Places, home_in, home_of
 from flockdeck.work.secret_guard import hold_for_secrets
 from flockdeck.work.suite_guard import Candidate, SuiteGuard
-from flockdeck.work.trials import Outcome, Trials
+from flockdeck.work.trials import Trials
 from flockdeck.work.trust import Trust
 from flockdeck.work.turns import AgentTurns
 from flockdeck.workspace.jobs import Jobs
@@ -27,10 +29,8 @@ MAX_TRIES = 5
 
 #: Changes fields of the landing, and has them on disk.
 Save = Callable[..., Awaitable[None]]
-#: Given a branch and its files, says why they may not land.
-Guard = Callable[[Place, Snapshot], Awaitable[Hold | None]]
-#: By a commit of the target: how many tests passed in each check when it landed.
-CountsAt = Callable[[str], Mapping[str, int]]
+#: Given a commit of the target, returns the counts of the landing that made it.
+CountsAt = Callable[[str], TestCounts]
 
 
 class Held(Exception):
@@ -64,8 +64,6 @@ class Attempts:
         self._suite = suite
         self._holds = holds
         self._turns = turns
-        #: Higher layers add their own, as the board does for reviews.
-        self.guards: list[Guard] = []
         self._checking: dict[str, asyncio.Task[Plan]] = {}
 
     def interrupt(self, landing: str) -> None:
@@ -98,7 +96,7 @@ class Attempts:
                 raise Failure("stale", "it was dropped")
             plan = checking.result()
             reason = "the project has no checks"
-            if self._commands(landing):
+            if landing.verifications:
                 reason = "the checks pass on the merged tree"
             await save(state="moving", plan=plan, commit=plan.merged, reason=reason)
             if await self._move(landing, plan, save):
@@ -110,14 +108,16 @@ class Attempts:
         """None if the files changed meanwhile."""
         repository = place.repository
         await asyncio.to_thread(_check_config_is_read, place, landing.target)
-        was_busy = self._turns.busy_in(place)
-        work = await asyncio.to_thread(steps.work_to_land, repository, landing.branch)
-        if was_busy or self._turns.busy_in(place):
-            raise InTurn
+        busy = await self._turns.busy_in(place)
+        if not busy:
+            work = await asyncio.to_thread(steps.work_to_land, repository, landing.branch)
+            busy = await self._turns.busy_in(place)
+        if busy:
+            raise InTurn(f"it waits until {some(busy)} has ended its turn")
         if landing.gated_tree not in (None, work.fingerprint):
             raise Unfit("its files have changed since they passed the run's gate")
         await self._check_secrets(landing, place, work)
-        for guard in self.guards:
+        for guard in self._holds.guards:
             await self._stop_for(landing, await guard(place, work))
 
         def make_plan(rights: dict[str, str]) -> Plan | None:
@@ -143,46 +143,81 @@ class Attempts:
         if hold:
             await self._holds.accept(hold)
 
-    def _commands(self, landing: LandingRecord) -> dict[str, list[str]]:
-        return landing.more_checks | self._trust.config(landing.project).checks
-
     async def _check(
         self, landing: LandingRecord, place: Place, plan: Plan, save: Save, counts_at: CountsAt
     ) -> Plan:
         """Returns the plan with the merge commit as the repository's hooks have left it."""
-        commands = self._commands(landing)
         git = place.repository.git
-        has_hooks = plan.merged != plan.tip and await asyncio.to_thread(
-            commits.has_merge_hooks, git
-        )
-        if not (commands or has_hooks):
-            return plan
-        await save(state="checking")
-        caller = landing.caller
-        candidate = Candidate(
-            *(caller, place, commands, plan.onto, plan.merged, landing.trial),
-            target=landing.target,
-            is_attended=landing.is_attended,
-        )
-        is_guarded = commands and "tests" not in landing.accept
-        edits = await self._suite.edits_of(candidate) if is_guarded else None
-        async with self._trials.checkout(
-            caller, landing.project, landing.branch, plan.merged, landing.trial
-        ) as trial:
-            if has_hooks:
-                with self._jobs.acting_for(caller) as rights:
-                    arguments = trial.git.given(**rights), landing.branch, landing.target, plan
-                    plan = await asyncio.to_thread(steps.with_merge_hooks, *arguments)
-            for name, command in commands.items():
-                outcome = await self._trials.run(caller, trial, name, command, by_name=bool(edits))
-                candidate.outcomes[name] = outcome
-                await _record(landing, name, outcome, save)
-        if edits:
-            await self._stop_for(landing, await self._suite.judge(candidate, edits))
-        elif is_guarded:
-            hold = await self._suite.judge_counts(candidate, counts_at(plan.onto))
-            await self._stop_for(landing, hold)
+        is_merge = plan.merged != plan.tip
+        needs_hooks = is_merge and await asyncio.to_thread(commits.has_merge_hooks, git)
+        changed = await asyncio.to_thread(merges.between, git, plan.onto, plan.merged)
+        for project in [landing.project, *self._trust.neighbours(landing.project, changed)]:
+            commands = self._trust.config(project).checks
+            if project == landing.project:
+                commands = landing.more_checks | commands
+            if not (commands or needs_hooks):
+                continue
+            await save(state="checking")
+            candidate = Candidate(
+                caller=replace(landing.caller, project=project),
+                place=await self._places.of_branch(project, landing.branch),
+                commands=commands,
+                base=plan.onto,
+                commit=plan.merged,
+                trial=landing.trial,
+                target=landing.target,
+                is_attended=landing.is_attended,
+            )
+            is_guarded = commands and "tests" not in landing.accept
+            edits = await self._suite.edits_of(candidate) if is_guarded else None
+            async with self._trials.checkout(
+                candidate.caller, project, landing.branch, plan.merged, landing.trial
+            ) as trial:
+                if needs_hooks:
+                    plan = await self._with_merge_hooks(landing, trial, plan)
+                    needs_hooks = False
+                await self._run_checks(landing, candidate, trial, save, by_name=bool(edits))
+            if edits:
+                await self._stop_for(landing, await self._suite.judge(candidate, edits))
+            elif is_guarded:
+                before = counts_at(plan.onto).get(_folder_of(project), {})
+                await self._stop_for(landing, await self._suite.judge_counts(candidate, before))
         return plan
+
+    async def _with_merge_hooks(self, landing: LandingRecord, trial: Place, plan: Plan) -> Plan:
+        with self._jobs.acting_for(landing.caller) as rights:
+            git = trial.git.given(**rights)
+            return await asyncio.to_thread(
+                steps.with_merge_hooks, git, landing.branch, landing.target, plan
+            )
+
+    async def _run_checks(
+        self,
+        landing: LandingRecord,
+        candidate: Candidate,
+        trial: Place,
+        save: Save,
+        *,
+        by_name: bool,
+    ) -> None:
+        counts = {}
+        for name, command in candidate.commands.items():
+            outcome = await self._trials.run(
+                candidate.caller, trial, name, command, by_name=by_name
+            )
+            candidate.outcomes[name] = outcome
+            ran = outcome.ran
+            if outcome.tests.count is not None and name not in landing.more_checks:
+                counts[name] = outcome.tests.count
+            all_counts = landing.test_counts | {_folder_of(trial.project): counts}
+            await save(verifications=[*landing.verifications, ran.id], test_counts=all_counts)
+            if ran.result != "pass":
+                how = "fails" if ran.result == "fail" else "is unstable"
+                whose = (
+                    "" if trial.project == landing.project else f" of {_folder_of(trial.project)}"
+                )
+                reason = f"the check {name}{whose} {how} on the merged tree: {ran.reason}"
+                raise Unfit(f"{reason}; its log is {ran.log}", output=ran.output)
 
     async def _move(self, landing: LandingRecord, plan: Plan, save: Save) -> bool:
         def move(rights: dict[str, str]) -> tuple[bool, str | None]:
@@ -204,23 +239,16 @@ class Attempts:
 def _check_config_is_read(place: Place, target: str) -> None:
     """Or a target that has checks would take work without them while it is not checked out."""
     git = place.repository.git
-    path = os.path.relpath(os.path.join(home_in("/", place.project), FILE), "/")
+    path = os.path.normpath(f"{_folder_of(place.project)}/{FILE}")
     is_on_target = git.ask("rev-parse", "--verify", "--quiet", f"refs/heads/{target}:{path}")
     if is_on_target and not (home_of(place.project) / FILE).exists():
         message = (
             f"{target} has {path}, but the main checkout does not, so its checks are unknown; "
-            f"check {target} out there, and run `flockdeck trust`"
+            f"with {target} checked out there, run `flockdeck trust`"
         )
         raise Failure("untrusted", message)
 
 
-async def _record(landing: LandingRecord, name: str, outcome: Outcome, save: Save) -> None:
-    ran = outcome.ran
-    counts = dict(landing.test_counts)
-    if outcome.tests.count is not None and name not in landing.more_checks:
-        counts[name] = outcome.tests.count
-    await save(verifications=[*landing.verifications, ran.id], test_counts=counts)
-    if ran.result != "pass":
-        how = "fails" if ran.result == "fail" else "is unstable"
-        reason = f"the check {name} {how} on the merged tree: {ran.reason}; its log is {ran.log}"
-        raise Unfit(reason, output=ran.output)
+def _folder_of(project: str) -> str:
+    """Where its config is, from the top of the repository."""
+    return os.path.relpath(home_in("/", project), "/")

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Literal
 
 from flockdeck.client.errors import Failure
+from flockdeck.git.snapshots import Snapshot
 from flockdeck.protocol.changes import HoldKind
 from flockdeck.protocol.operation import Model
 from flockdeck.questions.queue import Deeds, Queue
@@ -34,6 +35,10 @@ class Hold(Model):
     keys: list[str]
 
 
+#: Given a branch and its files, says why they may not land or be pushed.
+Guard = Callable[[Place, Snapshot], Awaitable[Hold | None]]
+
+
 def key_of(place: Place, *facts: object) -> str:
     about = repr((place.repository.common, place.name, *facts))
     return hashlib.sha256(os.fsencode(about)).hexdigest()[:32]
@@ -45,6 +50,8 @@ class Holds:
     def __init__(self, documents: Documents, queue: Queue) -> None:
         self._documents = documents
         self._queue = queue
+        #: Higher layers add their own, as the board does for reviews.
+        self.guards: list[Guard] = []
         #: When each key was accepted, the oldest first.
         self._accepted: dict[str, float] = {}
         #: By the id of each question that has been asked.

@@ -144,13 +144,8 @@ class LandingHandlers:
         landing = self._store.all.get(request.id)
         if not landing or (not caller.is_user and landing.project != caller.project):
             raise Failure("not_found", "there is no such landing; see `flockdeck land`")
-
-        def has_changed() -> bool:
-            has_new_reason = request.reason not in (None, landing.reason)
-            return landing.state != request.state or has_new_reason
-
         with self._turns.blocked(caller.pane):
-            await self._store.until(has_changed)
+            await self._store.until(lambda: landing.state != request.state)
         return landing.shown()
 
     @handler

@@ -84,8 +84,8 @@ class LandingQueue:
             await self._attempts.land(
                 landing, partial(self._store.change, landing), self._store.counts_at
             )
-        except InTurn:
-            return {"state": "queued"}
+        except InTurn as wait:
+            return {"state": "queued", "reason": str(wait)}
         except Held as held:
             hold = held.hold
             shown = {"reason": hold.reason, "paths": hold.paths, "output": hold.details}
@@ -105,12 +105,8 @@ class LandingQueue:
     async def _wait_for_agents(self, landing: LandingRecord) -> None:
         """Other branches land meanwhile."""
         place = await self._places.of_branch(landing.project, landing.branch)
-        while landing.state == "queued" and (busy := self._turns.busy_in(place)):
-            reason = f"it waits until {some(busy)} has ended its turn"
-            if landing.reason != reason:
-                await self._store.change(landing, reason=reason)
-            else:
-                await self._turns.next_change()
+        while landing.state == "queued" and await self._turns.busy_in(place):
+            await self._turns.next_change()
 
     def _ask(self, landing: LandingRecord) -> None:
         route = f"{landing.branch} on {landing.target}"

@@ -7,6 +7,9 @@ from flockdeck.protocol.worktrees import Landing
 from flockdeck.questions.queue import new_id
 from flockdeck.work.holds import Hold
 
+#: By a project's folder and then by check: how many tests passed.
+TestCounts = dict[str, dict[str, int]]
+
 
 class LandingRecord(Landing):
     """It goes into the database: only add fields."""
@@ -21,8 +24,8 @@ class LandingRecord(Landing):
     #: A run's own checks, and the fingerprint of the files that passed its gate.
     more_checks: dict[str, list[str]] = {}
     gated_tree: str | None = None
-    #: By check, how many tests passed on the merge. The next landing must not have fewer.
-    test_counts: dict[str, int] = {}
+    #: Those of the merge. The next landing must not have fewer.
+    test_counts: TestCounts = {}
 
     @property
     def caller(self) -> Caller:

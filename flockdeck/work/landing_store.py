@@ -9,7 +9,7 @@ from flockdeck.protocol.events import Bus, Event
 from flockdeck.protocol.worktrees import SETTLED, Landing
 from flockdeck.questions.queue import Queue
 from flockdeck.store.documents import Documents
-from flockdeck.work.landing_record import LandingRecord
+from flockdeck.work.landing_record import LandingRecord, TestCounts
 from flockdeck.work.places import main_of
 
 MAX_SETTLED = 500
@@ -49,7 +49,7 @@ class LandingStore:
         recent = {one.id for one in [one for one in its if one.state in SETTLED][-MAX_SHOWN:]}
         return [one.shown() for one in its if one.state not in SETTLED or one.id in recent]
 
-    def counts_at(self, commit: str) -> dict[str, int]:
+    def counts_at(self, commit: str) -> TestCounts:
         """How many tests each check passed when that commit landed."""
         landed = (one for one in self.all.values() if (one.state, one.commit) == ("landed", commit))
         return next((one.test_counts for one in landed), {})

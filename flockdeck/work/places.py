@@ -109,10 +109,14 @@ class Places:
             return reach.project_of(self.workspace, caller).path
         projects = filter(None, (caller.project, *self.workspace.projects))
         same = [project for project in projects if main_of(project) == main_of(here)]
-        same.sort(
-            key=lambda project: project != caller.project and not Path(here).is_relative_to(project)
-        )
-        return same[0] if same else here
+        if not same or same[0] == caller.project:
+            return same[0] if same else here
+        # A monorepo's projects each have a folder, which is at the same place in every checkout.
+        home = home_of(here)
+        same_config = [one for one in same if home_in("/", one) == home_in("/", here)]
+        if not same_config and (home / FILE).exists():
+            return str(home)
+        return min(same_config or same, key=lambda one: not Path(here).is_relative_to(one))
 
     async def of(self, caller: Caller, request: OnBranch[Result]) -> Place:
         if request.pane and request.branch:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from flockdeck.git import snapshots
+from flockdeck.git import commits, snapshots
 from flockdeck.git.command import Git, readable, some
 from flockdeck.git.snapshots import Snapshot
 from flockdeck.secrets.commits import MESSAGE, Finding, find_in_commits
@@ -11,6 +11,7 @@ from flockdeck.work.holds import Hold, Holds, key_of
 from flockdeck.work.places import Place, home_of
 
 MAX_LISTED = 200
+STAGED = "staged"
 
 
 def hold_for_secrets(
@@ -22,6 +23,11 @@ def hold_for_secrets(
     known = certain_values(repository.git.env, *folders)
     with snapshots.seeing(repository.git, work) as git:
         findings = find_in_commits(git, work.commit, published, known)
+        if work.paths and place.checkout:  # a version that is only staged is kept in a commit too
+            in_checkout = place.git.given(GIT_OBJECT_DIRECTORY=git.env["GIT_OBJECT_DIRECTORY"])
+            if staged := commits.commit_of_staged(in_checkout):
+                only_staged = find_in_commits(git, staged, [work.commit], known)
+                findings += [finding._replace(commit=STAGED) for finding in only_staged]
         by_key = {key_of(place, finding.digest): finding for finding in findings}
         held = {key: finding for key, finding in by_key.items() if not holds.is_accepted(key)}
         if not held:
@@ -33,7 +39,8 @@ def hold_for_secrets(
     lines += ["", "Say yes only if these are harmless, as a test's fixture is."]
     if any(finding.commit == work.commit != work.head for finding in findings):
         lines.append("To leave out a file that is not committed, move it or add it to .gitignore.")
-    if any(finding.commit != work.commit or work.commit == work.head for finding in findings):
+    uncommitted = {STAGED, work.commit} - {work.head}
+    if any(finding.commit not in uncommitted for finding in findings):
         lines.append(
             "What is committed stays in the history even if a later commit deletes it. Rewrite "
             "the branch without it, for example with `git rebase -i`."
@@ -50,7 +57,9 @@ def hold_for_secrets(
 
 def _described(git: Git, work: Snapshot, finding: Finding) -> str:
     where = f"in commit {finding.commit[:7]}"
-    if finding.commit == work.commit != work.head:
+    if finding.commit == STAGED:
+        where = "only in the staged version, which `git add` replaces"
+    elif finding.commit == work.commit != work.head:
         where = "not committed yet"
     elif finding.blob and not git.ask("rev-parse", "--verify", f"{work.tree}:{finding.path}"):
         where += ", and deleted since"

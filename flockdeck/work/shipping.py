@@ -56,6 +56,8 @@ class Shipper:
                 raise Failure("unverified", f"{branch} has changed since it passed the gate")
             hold = await asyncio.to_thread(hold_for_secrets, self._holds, place, work, published)
             hold = hold or await asyncio.to_thread(self._hold_for_others, place, commit, published)
+            for guard in self._holds.guards:
+                hold = hold or await guard(place, work)
             if not hold:
                 break
             await on_hold(hold)

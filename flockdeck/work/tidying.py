@@ -12,6 +12,7 @@ from flockdeck.config.project import load_project
 from flockdeck.git import restoring, salvage
 from flockdeck.git.command import readable, some
 from flockdeck.git.contents import Contents, contents
+from flockdeck.git.furnishing import copy_again
 from flockdeck.git.losses import losses
 from flockdeck.git.repository import Checkout, Repository
 from flockdeck.git.saved import Saved
@@ -171,6 +172,9 @@ class Tidying:
             saved = next((one for one in found if one.is_whole), found[0])
             saved.root = str(await _in_thread(restoring.restore, repository, saved))
             await self._settled(project)
+            if saved.rebuilt:
+                include = self._worktrees.include_of(project)
+                await _in_thread(copy_again, repository, saved.root, include, saved.rebuilt)
         self._announce(project, saved.name)
         return _shown(saved)
 

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import hashlib
 import json
+import os
 import shlex
 from pathlib import Path
 
@@ -11,14 +12,15 @@ from flockdeck.client.errors import Failure
 from flockdeck.config.files import note_unknown
 from flockdeck.config.project import FILE, ProjectConfig, load_project
 from flockdeck.git import bare
-from flockdeck.git.branch import branch_of, git_folder
+from flockdeck.git.branch import branch_of, git_folder, in_main_checkout, root_of
+from flockdeck.git.command import Git
 from flockdeck.git.record import Record
 from flockdeck.protocol import checks as ops
 from flockdeck.protocol.events import Event
 from flockdeck.protocol.registry import Caller, handler
 from flockdeck.questions.queue import Queue, new_id
 from flockdeck.store.documents import Documents
-from flockdeck.work.places import Places, home_of
+from flockdeck.work.places import Places, home_in, home_of, main_of
 
 WORKFLOWS = ".flockdeck/workflows"
 
@@ -47,6 +49,19 @@ class Trust:
             message = f"{home / FILE} {state}; the user accepts it with `flockdeck trust`"
             raise Failure("untrusted", message, {"file": str(home / FILE)})
         return config
+
+    def neighbours(self, project: str, changed: list[str]) -> list[str]:
+        """The repository's other projects, open or trusted, that have some of those files."""
+        by_home = {home: home for home, files in self._accepted.items() if FILE in files}
+        by_home |= {str(home_of(path)): path for path in self._places.workspace.projects}
+        found = {}
+        for other in by_home.values():
+            folder = home_in("/", other)
+            is_same_repository = main_of(other) == main_of(project)
+            if is_same_repository and any(Path("/", p).is_relative_to(folder) for p in changed):
+                found[folder] = other
+        found.pop(home_in("/", project), None)
+        return list(found.values())
 
     def check_workflow(self, project: str, path: Path, source: bytes) -> None:
         accepted = self._accepted.get(str(home_of(project)), {})
@@ -96,7 +111,12 @@ class Trust:
     @handler
     async def trust(self, caller: Caller, request: ops.ProjectTrust) -> ops.Trusted:
         project = self._places.project_of(caller)
-        home, config, files, notes = home_of(project), ProjectConfig(), {}, list[str]()
+        notes: list[str] = []
+        if not request.revoke:
+            notes += await asyncio.to_thread(_check_out_config, self._places.git(project))
+        home = home_of(project)
+        config = ProjectConfig()
+        files = {}
         if not request.revoke:
             config = load_project(home)
             files = await asyncio.to_thread(_workflows, home)
@@ -116,6 +136,20 @@ class Trust:
         await self._documents.write({("trust", home): json.dumps(files) if files else None})
         self._accepted[home] = files
         self._places.workspace.bus.announce(Event(type="project.trusted", project=project))
+
+
+def _check_out_config(git: Git) -> list[str]:
+    """A sparse checkout may have left it out, and the project would seem to have no checks."""
+    main = git.at(in_main_checkout(root_of(git.folder)))
+    inside = Path(os.path.relpath(git.folder, root_of(git.folder)))
+    for folder in (inside, *inside.parents):
+        path = folder / FILE
+        if Path(main.folder, path).exists():
+            break
+        if main.ask("--literal-pathspecs", "ls-files", "-t", "--", str(path)).startswith("S "):
+            main.run("sparse-checkout", "add", str(path.parent))
+            return [f"{path.parent} has been added to the sparse checkout"]
+    return []
 
 
 def _check_has_main_checkout(home: Path) -> None:

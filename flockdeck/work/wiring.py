@@ -37,9 +37,9 @@ class Work:
         trials = Trials(places, trust, self.jobs, checks, worktrees)
         turns = AgentTurns(places)
         self.suite = SuiteGuard(trust, trials, holds)
-        self.attempts = Attempts(places, trust, self.jobs, trials, self.suite, holds, turns)
+        attempts = Attempts(places, trust, self.jobs, trials, self.suite, holds, turns)
         self.landings = landings = LandingStore(documents, queue, workspace.bus)
-        self.landing_queue = LandingQueue(landings, places, self.attempts, turns, holds, queue)
+        self.landing_queue = LandingQueue(landings, places, attempts, turns, holds, queue)
         self.landing_handlers = LandingHandlers(
             landings, self.landing_queue, places, checks, turns, holds
         )

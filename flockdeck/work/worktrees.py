@@ -147,7 +147,8 @@ class Worktrees:
         if checkout := repository.checkout_of(branch):
             return Found(checkout.root, False, [])
         here = (repository.holding(folder) or repository.own).head
-        include, ports = self._trust.usable(project)[0].include, await self.ports(repository)
+        include = self.include_of(project)
+        ports = await self.ports(repository)
         added = await asyncio.to_thread(
             worktrees.add, repository, branch, here, ports, include, start
         )
@@ -155,6 +156,9 @@ class Worktrees:
             Event(type="worktree.changed", project=project, branch=branch)
         )
         return Found(added.root, True, added.notes)
+
+    def include_of(self, project: str) -> list[str]:
+        return self._trust.usable(project)[0].include
 
     async def ports(self, repository: Repository) -> set[int]:
         """Those given out, here and in the other open projects."""

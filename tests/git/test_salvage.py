@@ -64,6 +64,7 @@ def test_only_what_is_known_to_be_rebuilt_is_deleted(tmp_path):
     removal.work(f"""
         mkdir -p node_modules/x web/node_modules .venv/lib env/bin target inner/node_modules
         touch .venv/pyvenv.cfg env/pyvenv.cfg; {TAG} target/CACHEDIR.TAG; git init -q inner
+        echo node_modules > inner/.gitignore
         chmod 500 node_modules/x
         mkdir -p tools false b/node_modules c/node_modules d/node_modules e
         touch tools/pyvenv.cfg tools/mine.py false/CACHEDIR.TAG a/node_modules/new

@@ -76,6 +76,7 @@ def checkouts(tmp_path):
         ["python", "-c", SHOW],
         ["python", "-I", "-c", SHOW],
         ["sh", "-c", "PYTHONPATH=. show"],
+        ["sh", "-c", "env -i PATH=$PATH show"],
         ["env", "PATH=/usr/bin:/bin", "sh", "-c", "$(cat ../where)/bin/show"],
     ],
 )
@@ -123,6 +124,11 @@ def test_paths_to_tracked_files_lead_here_and_others_stay(checkouts):
 def test_a_folder_whose_name_only_begins_like_a_checkouts_is_left_alone(checkouts):
     words = [f"{checkouts.main}2/src", f"sqlite:///{checkouts.main}/src", f"{checkouts.main}/src/"]
     assert checkouts.isolate(*words).command == [*words[:2], f"{checkouts.own}/src/"]
+
+
+def test_each_checkout_has_a_part_of_its_own_in_a_shared_cargo_folder(checkouts):
+    checkouts.env["CARGO_TARGET_DIR"] = "/var/target"
+    assert checkouts.isolate("cargo").env["CARGO_TARGET_DIR"] == "/var/target/flockdeck/branch"
 
 
 def test_the_projects_own_sitecustomize_still_runs(checkouts):

@@ -1,3 +1,4 @@
+import base64
 import json
 
 import pytest
@@ -20,6 +21,13 @@ SECRETS = [
     "AIza" + RANDOM[:35],
     "SG." + RANDOM[:22] + "." + (RANDOM * 2)[:43],
     f'API_KEY = "{RANDOM}"',
+    f"KEY = os.environ.get('API_KEY', '{RANDOM}')",
+    f"const apiKey = process.env.API_KEY || '{RANDOM}';",
+    f'const API_KEY: &str = "{RANDOM}";',
+    f"ENV API_TOKEN {RANDOM}",
+    f"<password>{RANDOM}</password>",
+    f"https://discord.com/api/webhooks/123456789/{RANDOM}{RANDOM}",
+    f"client-key-data: {base64.b64encode(PRIVATE_KEY.encode()).decode()}",
     f"aws_secret_access_key = {RANDOM}/AbC",
     f"postgres://app:{RANDOM}@db.internal.net/app",
     json.dumps({"private_key": PRIVATE_KEY}),
@@ -53,6 +61,8 @@ def test_what_holds_a_landing_is_also_redacted(text):
         "postgres://postgres:postgres1@localhost:5432/test",
         "export GITHUB_TOKEN=ghp_" + "x" * 36,
         f'"integrity": "sha512-{RANDOM}{RANDOM}=="',
+        f'"jsonwebtoken": ["jsonwebtoken@9", "sha512-{RANDOM}{RANDOM}=="]',
+        "uses: actions/create-app-token@5d05e4f0c1a2b3c4d5e6f708192a3b4c5d6e7f80",
         'if "-----BEGIN RSA PRIVATE KEY-----" in text:',
         "commit 5d05e4f0c1a2b3c4d5e6f708192a3b4c5d6e7f80",
     ],

@@ -90,6 +90,7 @@ def test_code_dependencies_and_added_tests_are_no_edits(edits, before, after):
         ("test/b.js", "it.only('x', () => {})"),
         ("b_test.go", "func TestMain(m *testing.M) {}"),
         ("__mocks__/fs.js", ""),
+        ("a/go.mod", "module a"),
     ],
 )
 def test_an_added_file_that_reaches_other_tests_is_a_setting(edits, path, text):
@@ -198,3 +199,54 @@ def test_a_test_that_is_moved_renamed_or_added_with_a_skip_mark_is_not_lost(edit
     added = "\n\n@pytest.mark.skip\ndef test_c():\n    assert 3\n"
     after = {"test_a.py": None, "tests/test_z.py": PYTHON.replace("test_b", "test_two") + added}
     assert edits({"test_a.py": PYTHON}, after).cases == ([], [], {"test_b": "test_two"}, 0)
+
+
+def test_a_renamed_test_may_be_reworded_but_not_replaced(edits):
+    test = "def test_%s():\n    assert %s(1, 2) == 3%s\n"
+    before = {"test_a.py": test % ("add", "add", "")}
+    reworded = edits(before, {"test_a.py": test % ("add_small", "add", ", 'sum'")}).cases
+    assert (reworded.removed, reworded.renamed) == ([], {"test_add": "test_add_small"})
+    assert edits(before, {"test_a.py": test % ("xor", "xor", "")}).cases.removed
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("lib.rs", "pub fn f() -> u8 { X }\n\n#[test]\nfn f_is() {\n    assert_eq!(f(), T);\n}\n"),
+        (
+            "lib.rs",
+            "/// ```\n/// assert_eq!(f(), T);\n/// ```\n#[inline]\npub fn f() -> u8 { X }\n",
+        ),
+        (
+            "lib.py",
+            'class A:\n  def f(self):\n    """É.\n\n    >>> f()\n    T"""\n    return X\n',
+        ),
+    ],
+)
+def test_tests_and_examples_inside_code_are_put_back_even_if_it_moves(edits, path, text):
+    def version(code, test):
+        return "\n".join(["", *"abcdefgh", text.replace("X", code).replace("T", test)])
+
+    assert edits({path: version("111", "111")}, {path: version("222", "111")}) is None
+    found = edits({path: version("111", "111")}, {path: None, f"a/{path}": version("222", "333")})
+    old_form = edits.old_form(found, f"a/{path}")
+    assert "111" in old_form and "222" in old_form and "333" not in old_form
+
+
+def test_files_that_a_runner_loads_or_only_a_test_names_are_put_back(edits):
+    before = {
+        "package.json": json.dumps({"jest": {"setupFilesAfterEnv": ["<rootDir>/config/setup"]}}),
+        "src/a.test.js": "require('./cases.json'); require('./words.json'); require('./a')",
+        "src/a.js": "require('./words.json')",
+    }
+    changed = ("config/setup.js", "src/cases.json", "src/words.json")
+    found = edits(before | dict.fromkeys(changed, "1"), dict.fromkeys(changed, "2"))
+    assert [change.path for change in found.files] == ["config/setup.js", "src/cases.json"]
+
+
+def test_a_new_script_is_no_edit_unless_npm_runs_it_with_the_tests(edits):
+    def manifest(**scripts):
+        return {"package.json": json.dumps({"scripts": {"test": "jest", **scripts}})}
+
+    assert edits(manifest(), manifest(e2e="playwright test")) is None
+    assert edits(manifest(), manifest(pretest="rm *.test.js")).settings == ["package.json"]

@@ -1,5 +1,7 @@
 """What may be committed, landed and pushed, and the hooks that have a say in it."""
 
+import os
+
 import pytest
 
 from tests.support.landing import add_hook, add_remote, answer, branch, land, only_question, settled
@@ -185,3 +187,45 @@ def test_a_branch_from_a_remotes_branch_has_its_new_commits(deck):
     assert (deck.folder / "demo-a/f").read_text() == "2"
     assert "exists already" in deck.run("worktree", "new", "a", "--from", "main").stderr
     assert "no commit" in deck.run("worktree", "new", "b", "--from", "origin/none").stderr
+
+
+def test_a_secret_that_is_only_staged_is_held(deck):
+    path = branch(deck.repository(f="1"), "a", {"f": TOKEN})
+    deck.git("add", "f", cwd=path)
+    write_files(path, {"f": "2"})
+    assert "f:1: key, only in the staged version" in land(deck, "a")["output"]
+    deck.git("add", "f", cwd=path)
+    assert land(deck, "a")["state"] == "landed"
+
+
+def test_a_branch_cannot_switch_off_the_hook_that_refuses_it(deck):
+    add_hook(deck.project / ".hooks", "pre-commit", "echo never; exit 1")
+    add_hook(deck.project / ".hooks", "pre-push", "echo not today; exit 1")
+    add_remote(deck.repository())
+    deck.git("config", "core.hooksPath", ".hooks")
+    path = branch(deck, "a", {".hooks/pre-commit": None})
+    assert "refused the commit: never" in land(deck, "a")["reason"]
+    assert "not today" in deck.run("changes", "--push", cwd=path).stderr
+
+
+def test_a_push_is_held_if_the_files_have_changed_since_their_review(deck):
+    add_remote(deck.repository(f="1"))
+    path = branch(deck, "a", {"f": "2"})
+    deck.user("task.add", title="Change it", branch="a")
+    for state in ("in-progress", "done"):
+        deck.user("task.move", id="T1", state=state)
+    deck.commit(path, late="")
+    assert "late changed after the review" in deck.run("changes", "--push", cwd=path).stderr
+
+
+def test_a_landing_waits_for_an_agent_with_no_status_that_is_writing_a_file(deck):
+    os.mkfifo(gate := deck.folder / "gate")
+    script = f"{{ printf half; cat {gate}; }} > g; exec cat"
+    deck.configure(bottom=f'[agents.mute]\ncommand = ["sh", "-c", "{script}"]')
+    deck.repository(f="1").call("pane.new", agent="mute", worktree="a")
+    until((deck.folder / "demo-a/g").exists)
+    deck.call("land.add", branches=["a"])
+    until(lambda: "has ended its turn" in deck.call("land.list")[0]["reason"])
+    gate.write_text(" and the rest")
+    assert settled(deck)["state"] == "landed"
+    assert (deck.project / "g").read_text() == "half and the rest"

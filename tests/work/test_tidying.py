@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.deck import Refused
 from tests.support.parts import until
+from tests.support.trees import write_files
 
 FILES = {".gitignore": ".env*\nbuild\nlocal.db\n", ".worktreeinclude": ".env*\n", "f": "1\n"}
 
@@ -175,3 +176,13 @@ def test_only_the_user_purges_and_only_one_at_a_time(deck):
     window.see("Deleted what was kept of a.")
     assert list(deck.project.glob(".git/flockdeck-saved/*")) == []
     assert deck.git("for-each-ref", "refs/flockdeck/saved") == ""
+
+
+def test_a_restore_copies_an_included_virtualenv_again_and_keeps_a_fixture(deck):
+    write_files(deck.project, {".venv/pyvenv.cfg": "", ".worktreeinclude": ".venv"})
+    path = deck.repository(**{".gitignore": ".venv"}).worktree("a")
+    write_files(path, {"test/node_modules/fake.js": "mine"})
+    assert "makes it again: .venv" in deck.ok("worktree", "remove", "a", "--force")
+    deck.ok("worktree", "restore", "a")
+    assert (path / ".venv/pyvenv.cfg").exists()
+    assert (path / "test/node_modules/fake.js").read_text() == "mine"
