@@ -92,42 +92,26 @@ def _is_encoded_private_key(word: str) -> bool:
 
 
 _NAME = r"(?i:(?:api|access|secret|private|auth|signing|master)[-_]?key|token|secret|passw(?:or)?d)"
-_OUR_RULES = (
-    Rule(
-        "key",
-        re.compile(
-            r"\b(?:sk-(?:ant|proj|or|svcacct|admin)-[\w-]{20,}|sk-[A-Za-z0-9]{32,}"
-            r"|github_pat_\w{30,}|(?:npm|hf|gsk)_[A-Za-z0-9]{30,}|xai-[A-Za-z0-9]{40,}"
-            r"|AIza[\w-]{35}|GOCSPX-[\w-]{28}|do[opr]_v1_[0-9a-f]{64}|hvs\.[\w-]{40,}"
-            r"|AGE-SECRET-KEY-1[A-Z0-9]{58})"
-        ),
-    ),
-    Rule("token", re.compile(r"(?<![\w-])eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]{20,}")),
-    Rule("key", re.compile(r"(?i:aws_secret_access_key) *[=:] *(?P<secret>[A-Za-z0-9+/]{40})")),
-    Rule(
-        "token",
-        re.compile(r"(?i:\bbearer) (?P<secret>[\w.~+/=-]{20,})"),
-        _is_generated,
-    ),
-    Rule(
-        "password",
-        re.compile(
-            r"://[^\s/:@]{0,100}:(?P<secret>[^\s/@$<{]{1,200})@"
-            r"(?!localhost|127\.0\.0\.1|[\w.-]*\bexample\b)[\w-]+\."
-        ),
-        _is_chosen_password,
-    ),
-    Rule("webhook", re.compile(r"discord(?:app)?\.com/api/webhooks/\d+/(?P<secret>[\w-]{40,})")),
-    Rule("private key", re.compile(r"LS0tLS1CRUdJTi[A-Za-z0-9+/]{38,}"), _is_encoded_private_key),
-    # The name, and then the value: after a sign, a space or a tag, or as a string close by.
-    Rule(
-        "secret",
-        re.compile(
-            rf"""{_NAME}(?:\\?["']? {{0,20}}(?::=|=>|[=:> ]) {{0,20}}|(?![a-z]).{{0,40}}?["'`])"""
-            r"(?!sha\d+-)(?P<secret>[\w+/=-]{16,})"
-        ),
-        _is_generated,
-    ),
+_VALUE = r"(?!sha\d+-)(?P<secret>[\w+/=-]{16,})"
+_PASSWORD_IN_ADDRESS = (
+    r"://[^\s/:@]{0,100}:(?P<secret>[^\s/@$<{]{1,200})@"
+    r"(?!localhost|127\.0\.0\.1|[\w.-]*\bexample\b)[\w-]+\."
+)
+#: The kind, the pattern, and what confirms a match.
+_OUR_RULES: tuple[tuple[str, str, Callable[[str], bool]], ...] = (
+    ("key", r"\bsk-(?:(?:ant|proj|or|svcacct|admin)-[\w-]{20,}|[A-Za-z0-9]{32,})", bool),
+    ("key", r"\b(?:github_pat_\w{30,}|(?:npm_|hf_|gsk_|xai-)[A-Za-z0-9]{30,})", bool),
+    ("key", r"\b(?:AIza[\w-]{35}|GOCSPX-[\w-]{28}|do[opr]_v1_[0-9a-f]{64})", bool),
+    ("key", r"\b(?:hvs\.[\w-]{40,}|AGE-SECRET-KEY-1[A-Z0-9]{58})", bool),
+    ("key", r"(?i:aws_secret_access_key) *[=:] *(?P<secret>[A-Za-z0-9+/]{40})", bool),
+    ("token", r"(?<![\w-])eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]{20,}", bool),
+    ("token", r"(?i:\bbearer) (?P<secret>[\w.~+/=-]{20,})", _is_generated),
+    ("webhook", r"discord(?:app)?\.com/api/webhooks/\d+/(?P<secret>[\w-]{40,})", bool),
+    ("private key", r"LS0tLS1CRUdJTi[A-Za-z0-9+/]{38,}", _is_encoded_private_key),
+    ("password", _PASSWORD_IN_ADDRESS, _is_chosen_password),
+    # After its name and a sign, a space or a tag; or as a string soon after its name.
+    ("secret", _NAME + r"""\\?["']? {0,20}(?::=|=>|[=:> ]) {0,20}""" + _VALUE, _is_generated),
+    ("secret", _NAME + r"""(?![a-z]).{0,40}?["'`]""" + _VALUE, _is_generated),
 )
 
 
@@ -144,7 +128,8 @@ def rules() -> tuple[Rule, ...]:
                 # Without this, a key is found now and then in the middle of a lock file's hash.
                 at_word_start = f"(?<![A-Za-z0-9]){pattern.pattern}"
                 found.append(Rule("key", re.compile(at_word_start, pattern.flags)))
-    return (*found, *_OUR_RULES)
+    ours = (Rule(kind, re.compile(pattern), confirms) for kind, pattern, confirms in _OUR_RULES)
+    return (*found, *ours)
 
 
 def find_secrets(text: str) -> list[Secret]:

@@ -9,29 +9,25 @@ from typing import NamedTuple
 class Syntax(NamedTuple):
     """How a language declares a test, and how it switches tests off."""
 
-    #: It begins at the marks that stand before the test, and has a group for the name.
-    declaration: re.Pattern[str]
-    switch: re.Pattern[str]
+    #: Both are patterns. This begins at the marks before the test, and has a group for its name.
+    declaration: str
+    switch: str
 
 
-def _syntax(declaration: str, switch: str) -> Syntax:
-    return Syntax(re.compile(declaration, re.MULTILINE), re.compile(switch, re.MULTILINE))
-
-
-_PYTHON = _syntax(
+_PYTHON = Syntax(
     r"^(?>(?:[ \t]*@.*\n(?:(?![ \t]*(?:@|def |async |class )).+\n){0,200}){0,20})"
     r"[ \t]*(?:async )?def (?P<name>test\w*)",
     r"\b(?:mark|pytest|unittest|self)\.(?:skip\w*|xfail|expectedFailure|importorskip)\b"
     r"|@(?:skip\w*|expectedFailure)\b|\bSkipTest\b|\b__test__ *= *False",
 )
-_JAVASCRIPT = _syntax(
+_JAVASCRIPT = Syntax(
     r"""^[ \t]*(?:await )?(?:t\.|Deno\.)?[xf]?(?:it|test)(?:\.\w+){0,3}\(\s*"""
     r"""(?P<quote>["'`])(?P<name>.{1,300}?)(?P=quote)""",
     r"\b(?:it|test|describe|suite|context|t|this|ctx)(?:\.\w+){0,2}"
     r"\.(?:skip\w*|todo|only|fails|failing|fixme|runIf)\b"
     r"|\b[xf](?:it|test|describe)\(|\b(?:skip|todo|only): *(?!false)",
 )
-_JAVA = _syntax(
+_JAVA = Syntax(
     r"^(?:[ \t]*@.*\n){0,20}?[ \t]*@(?:Test|ParameterizedTest|RepeatedTest|TestFactory)\b"
     r"[^;]{0,2000}?\b(?:void|fun) (?P<name>\w+|`[^`]+`)",
     r"@(?:Disabled\w*|Enabled\w+|Ignore)\b|\bassume[A-Z]\w+\(|\benabled *= *false",
@@ -39,18 +35,18 @@ _JAVA = _syntax(
 _SYNTAXES = {
     ".py": _PYTHON,
     **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts"), _JAVASCRIPT),
-    ".go": _syntax(
+    ".go": Syntax(
         r"^func (?:\([^)\n]*\) )?(?P<name>(?:Test|Example|Fuzz)\w*)\(",
         r"\.Skip(?:f|Now)?\(|^//go:build\b|^// \+build\b|^func TestMain\(",
     ),
-    ".rs": _syntax(
+    ".rs": Syntax(
         r"^(?:[ \t]*#\[.*\n){0,20}?[ \t]*#\[(?:\w+::)?(?:test|rstest|test_case)\b"
         r"[^;{]{0,2000}?\bfn (?P<name>\w+)",
         r"#\[(?:ignore|should_panic)\b|#\[cfg_attr\(.*\bignore\b|#!\[cfg\(",
     ),
     ".java": _JAVA,
     ".kt": _JAVA,
-    ".rb": _syntax(
+    ".rb": Syntax(
         r"^[ \t]*(?:def (?=test_)|[xf]?(?:it|specify|example|scenario|test)[ (]+[\"'])"
         r"(?P<name>[^\"'\n]+)",
         r"^[ \t]*(?:skip|pending|omit)\b|\b[xf](?:it|describe|context|specify)\b"
@@ -79,18 +75,19 @@ def cases_in(path: str, text: str) -> Iterator[Case]:
     if not (syntax := _SYNTAXES.get(PurePath(path).suffix)):
         return
     text = _LINE_COMMENT.sub("", _BLOCK_COMMENT.sub("", text.replace("\r\n", "\n")))
-    starts = list(syntax.declaration.finditer(text))
+    switch = re.compile(syntax.switch, re.MULTILINE)
+    starts = list(re.finditer(syntax.declaration, text, re.MULTILINE))
     limits = [*(start.start() for start in starts[1:]), len(text)]
     ends = [_end_of(text, start, limit) for start, limit in zip(starts, limits, strict=False)]
     between = zip([0, *ends], [start.start() for start in starts], strict=False)
     shared_switches = 0
     for start, end, gap in zip(starts, ends, between, strict=True):
         # A mark outside any test, as on a class or a group, bears on those that follow it.
-        shared_switches += len(syntax.switch.findall(text, *gap))
+        shared_switches += len(switch.findall(text, *gap))
         source = text[start.start() : end]
         unnamed = source.replace(start["name"], "", 1)
         words = frozenset(re.findall(r"-?\w+", _ASSERTION.sub("", unnamed)))
-        switches = shared_switches + len(syntax.switch.findall(source))
+        switches = shared_switches + len(switch.findall(source))
         yield Case(path, start["name"].strip(), "".join(unnamed.split()), words, switches)
 
 

@@ -1,10 +1,9 @@
 """Which files are tests or decide how tests run, by the conventions of each language."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from pathlib import PurePath
-
-from pathspec import GitIgnoreSpec
 
 from flockdeck.suite.scripts import files_run_by, words_in
 
@@ -55,14 +54,14 @@ class Conventions:
         self.home = home
         #: The project has said which its tests are, with patterns that start at `home`.
         self.is_overridden = bool(tests)
-        self._tests = GitIgnoreSpec.from_lines(tests or USUAL_TESTS)
-        self._settings = GitIgnoreSpec.from_lines(RUNNER_SETTINGS)
+        self._tests = _matcher(tuple(tests) or USUAL_TESTS)
+        self._settings = _matcher(RUNNER_SETTINGS)
         commands = [" ".join(command) for command in checks.values()]
         words = {word for command in commands for word in words_in(command)}
         self._named = {self.path_of(word) for word in words}
         self._run = {self.path_of(word) for command in commands for word in files_run_by(command)}
         read = [name for word in words for name in _READS.get(PurePath(word).name, ())]
-        self._read = GitIgnoreSpec.from_lines(read)
+        self._read = _matcher(tuple(sorted(read)))
 
     def path_of(self, word: str) -> str:
         """The file that a word of a command would name."""
@@ -79,8 +78,15 @@ class Conventions:
 
     def is_run_by_checks(self, path: str) -> bool:
         """A check's command runs it or takes it for settings, or runs a program that does."""
-        return path in self._run or self._read.match_file(path)
+        return path in self._run or self._read(path)
 
-    def _matches(self, patterns: GitIgnoreSpec, path: str) -> bool:
+    def _matches(self, matcher: Callable[[str], bool], path: str) -> bool:
         # The name of the project's own folder, such as e2e/, says nothing about the files in it.
-        return patterns.match_file(path.removeprefix(f"{self.home}/"))
+        return matcher(path.removeprefix(f"{self.home}/"))
+
+
+@lru_cache(maxsize=64)
+def _matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+    from pathspec import GitIgnoreSpec  # here, so that it adds nothing to the deck's start
+
+    return GitIgnoreSpec.from_lines(patterns).match_file

@@ -1,7 +1,6 @@
 """Tests that are written as examples in documentation: Python's docstrings and Rust's comments."""
 
 import ast
-import doctest
 import re
 from collections.abc import Iterator
 
@@ -9,6 +8,7 @@ _RUST_DOCS = re.compile(
     r"(?m)^(?P<docs>(?>(?:[ \t]*//[/!].*\n)+))"
     r"(?=(?:[ \t]*#\[.*\n)*[ \t]*(?:[\w()]+ ){0,4}?(?:fn|struct|enum|trait|mod) (?P<name>\w+))?"
 )
+_PYTHON_EXAMPLE = re.compile(r"(?s)>>>.*?(?:\n[ \t]*\n|\Z)")
 _RUST_EXAMPLE = re.compile(r"(?s)```.*?```")
 
 
@@ -41,9 +41,8 @@ def _docstrings(source: str) -> Iterator[tuple[str, str, ast.expr]]:
     return below(ast.parse(source), "")
 
 
-def _python_examples(docstring: str) -> list[tuple[str, str]]:
-    examples = doctest.DocTestParser().get_examples(docstring)
-    return [(example.source, example.want) for example in examples]
+def _python_examples(docstring: str) -> list[list[str]]:
+    return [example.split() for example in _PYTHON_EXAMPLE.findall(docstring)]
 
 
 def rust_with_old_examples(old: str, new: str) -> str:

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from xml.etree import ElementTree
 
 from flockdeck.client.text import without_escapes
 
@@ -82,6 +81,8 @@ def _count_in(output: str) -> int | None:
 
 
 def _passed_in(report: Path) -> Counter[str]:
+    from xml.etree import ElementTree  # here, so that it adds nothing to the deck's start
+
     try:
         cases = list(ElementTree.parse(report).iter("testcase"))
     except (OSError, ElementTree.ParseError):
