@@ -17,8 +17,8 @@ from flockdeck.suite.support import MAX_SOURCE_BYTES, Support
 #: With one of these, an added file can stop the other tests or change what they see.
 _REACHES_OTHER_TESTS = re.compile(
     r"(?m)\.only\b|\bf(?:it|describe)[( ]|\bfocus:|:focus\b|^func (?:TestMain|init)\("
-    r"|\b(?:pytest|os|sys|process|System)\._?[eE]xit\(|\bexit!|\bsys\.modules\b"
-    r"|^(?:\w+(?:\.\w+)+ *=[^=]|setattr\(|pytest_plugins\b)"
+    r"|\b(?:pytest\.exit|os\._exit|System\.exit)\(|^(?:sys\.|process\.)?exit\b|^sys\.modules\b"
+    r"|^(?!module\.|exports\.)(?:\w+(?:\.\w+)+ *=[^=]|setattr\(|pytest_plugins\b)"
 )
 _ENDS_EARLY = re.compile(r"(?im)exit|\breturn\b|skip|ignore|\bexec\b|\btrap\b|set \+e")
 
@@ -59,9 +59,8 @@ def edits_to_tests(
     moved = _moved(git, old, new, mixed)
     for change in mixed:
         origin = moved.get(change.path, change)
-        if (
-            entry := _with_old_test_part(git, change._replace(old=origin.old), texts)
-        ) != change.new:
+        entry = _with_old_test_part(git, change._replace(old=origin.old), texts)
+        if entry != change.new:
             restored[change.path] = entry
             if not mixed_files.is_code(change.path):
                 settings.append(change)
@@ -98,11 +97,15 @@ def _by_kind(
     support = Support(git, conventions, old)
     named_settings = support.settings()
     fixtures = support.fixtures(change.path for change in changes if change.old)
+    new_packages = support.new_packages(change.path for change in changes if not change.old)
     tests = []
     settings = []
     mixed = []
     for change in changes:
         path = change.path
+        if path.startswith(new_packages) and not path.endswith(".py"):
+            # Its runner may fail without its tests. Only a conftest.py could affect the others'.
+            continue
         is_run = conventions.is_run_by_checks(path) or path in named_settings
         is_new_module = PurePath(path).name == "go.mod" and not change.old  # `./...` leaves it out
         if conventions.is_runner_setting(path) or is_new_module:

@@ -12,6 +12,7 @@ from flockdeck.suite.scripts import files_run_by, is_named_like_a_test_script
 MAX_SOURCE_BYTES = 2 << 20
 MAX_FILES_READ = 100
 
+_MANIFESTS = ("package.json", "go.mod", "pom.xml", "build.gradle", "build.gradle.kts")
 _DATA = re.compile(r"\.(?:jsonl?|ya?ml|toml|[ct]sv|txt|xml|html|sql|out|expected)$")
 #: The keys by which a runner's settings name the files that it loads before the tests.
 _SET_UP = re.compile(
@@ -45,6 +46,12 @@ class Support:
             if naming and all(map(is_test, naming)):
                 found.add(path)
         return found
+
+    def new_packages(self, added: Iterable[str]) -> tuple[str, ...]:
+        """The folders, each with a final slash, that are new and have a manifest of their own."""
+        manifests = (path for path in added if os.path.basename(path) in _MANIFESTS)
+        folders = {f"{os.path.dirname(path)}/" for path in manifests} - {"/"}
+        return tuple(one for one in folders if not any(p.startswith(one) for p in self._paths))
 
     def _scripts(self) -> set[str]:
         """Those that the checks reach through a Makefile, `package.json` or another script.

@@ -179,7 +179,7 @@ class Attempts:
                 await self._run_checks(landing, candidate, trial, save, by_name=bool(edits))
             if edits:
                 await self._stop_for(landing, await self._suite.judge(candidate, edits))
-            elif is_guarded:
+            if is_guarded:
                 before = counts_at(plan.onto).get(_folder_of(project), {})
                 await self._stop_for(landing, await self._suite.judge_counts(candidate, before))
         return plan

@@ -13,7 +13,7 @@ from flockdeck.config.project import FILE
 from flockdeck.git import diffs, merges, snapshots
 from flockdeck.git.command import readable, some
 from flockdeck.git.landing import Unfit
-from flockdeck.git.objects import FileChange
+from flockdeck.git.objects import FileChange, changes_between
 from flockdeck.protocol.registry import Caller
 from flockdeck.suite import edits as test_edits
 from flockdeck.suite.conventions import Conventions
@@ -152,12 +152,12 @@ class SuiteGuard:
         if not fewer or self._holds.is_accepted(key):
             return None
         place = candidate.place
-        conventions = self._conventions(place, candidate.commands)
-        arguments = place.repository.git, conventions, candidate.base, candidate.commit
-        if await asyncio.to_thread(test_edits.edits_to_tests, *arguments):
+        trees = candidate.base, candidate.commit
+        changes = await asyncio.to_thread(changes_between, place.repository.git, *trees)
+        if any(self._holds.is_accepted(key_of(place, change)) for change in changes):
             return None  # the user has accepted edits that account for it
         command = f"git diff {candidate.base[:12]} {candidate.commit[:12]}"
-        cause = f"No test was edited, so the cause is among the other changes; see `{command}`."
+        cause = f"No edit to the tests accounts for it, so look for the cause in `{command}`."
         return Hold(
             kind="tests",
             reason=f"tests that ran on {candidate.target} no longer do: {some(fewer)}",

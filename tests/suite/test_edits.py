@@ -60,6 +60,8 @@ def test_an_edited_test_or_setting_is_put_back_and_the_code_is_not(edits, path):
         ({"lib.py": "1", "README.md": "a"}, {"lib.py": "2", "README.md": "b"}),
         ({"tests/test_a.py": PYTHON}, {"tests/test_b.py": PYTHON, "tests/b/__init__.py": ""}),
         ({"pyproject.toml": "[project]"}, {"pyproject.toml": "[project]\ndependencies = ['x']"}),
+        ({"a/package.json": "{}"}, {"b/package.json": "{}", "b/jest.config.js": ""}),
+        ({}, {"test_b.py": "if __name__ == '__main__':\n    sys.exit(main())"}),
         ({"package.json": "{}"}, {"package.json": '{"dependencies": {"x": "1"}}'}),
         ({"Cargo.toml": "[package]"}, {"Cargo.toml": "[package]\n[dependencies]\nx = '1'"}),
         ({"src/lib.rs": RUST}, {"src/lib.rs": RUST.replace("{ 1 }", "{ 2 - 1 }")}),
@@ -90,7 +92,7 @@ def test_code_dependencies_and_added_tests_are_no_edits(edits, before, after):
         ("test/b.js", "it.only('x', () => {})"),
         ("b_test.go", "func TestMain(m *testing.M) {}"),
         ("__mocks__/fs.js", ""),
-        ("a/go.mod", "module a"),
+        ("tests/go.mod", "module a"),
     ],
 )
 def test_an_added_file_that_reaches_other_tests_is_a_setting(edits, path, text):

@@ -99,7 +99,7 @@ def test_code_that_switches_a_test_off_is_seen_from_the_last_landing(deck):
     repository_with_suite(deck, **{"lib.py": f"{CODE}OFF = False\n", "test_other.py": test})
     branch(deck, "a", {"README": ""})
     assert land(deck, "a")["state"] == "landed"
-    branch(deck, "b", {"lib.py": f"{CODE}OFF = True\n"})
+    branch(deck, "b", {"lib.py": f"{CODE}OFF = True\n", "test_lib.py": f"{TESTS}# Tidied.\n"})
     assert "passes 2 tests, and did pass 3" in land(deck, "b")["reason"]
 
 
