@@ -48,6 +48,8 @@ def commit_of_staged(git: Git) -> str | None:
     """
     if not any(state[0] not in " ?D" and state[1] != " " for state, _ in snapshots.status(git)):
         return None
+    if snapshots.unmerged(git):  # no tree can hold a conflict, and nothing commits one
+        return None
     with _copy_of_index(git) as apart:
         tree = apart.run("write-tree")
     head = git.commit_of("HEAD")
