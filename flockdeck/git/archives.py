@@ -5,7 +5,7 @@ import tarfile
 from pathlib import Path
 
 from flockdeck.client.errors import Failure
-from flockdeck.git import folders, worktrees
+from flockdeck.git import folders, furnishing
 from flockdeck.git.command import Git
 from flockdeck.git.repository import Repository
 from flockdeck.git.saved import Parts, Saved
@@ -39,7 +39,7 @@ def _add_tracked_files(git: Git, git_folder: Path, root: Path, entry: Path) -> N
     git = git.given(GIT_DIR=str(git_folder), GIT_WORK_TREE=git.folder)
     missing = git.run("ls-files", "-z", "--deleted")
     git.run("checkout-index", "-z", "--stdin", input=missing)
-    for name, path in worktrees.submodules(git).items():
+    for name, path in furnishing.submodules(git).items():
         module, folder = Path("modules", name), Path(git.folder, path)
         if (git_folder / module).is_dir() and folders.is_folder(folder):
             link = os.path.relpath(entry / module, root / path)

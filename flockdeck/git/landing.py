@@ -4,7 +4,7 @@ import contextlib
 from pathlib import Path
 from typing import NamedTuple
 
-from flockdeck.git import commits, locks, merges, snapshots, worktrees
+from flockdeck.git import commits, furnishing, locks, merges, snapshots
 from flockdeck.git.branch import git_folder
 from flockdeck.git.command import Git, some
 from flockdeck.git.repository import Repository
@@ -99,7 +99,7 @@ def _merge_message(branch: str, target: str) -> str:
 
 def _check_submodules(main: Git, onto: str, merged: str) -> None:
     """The target must not point at a commit that only a worktree's copy has."""
-    for path in {*worktrees.submodules(main).values()} & {*merges.between(main, onto, merged)}:
+    for path in {*furnishing.submodules(main).values()} & {*merges.between(main, onto, merged)}:
         wanted, folder = (
             main.ask("rev-parse", "--verify", f"{merged}:{path}"),
             Path(main.folder, path),

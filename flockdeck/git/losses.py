@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from flockdeck.git import merges, snapshots, worktrees
+from flockdeck.git import copies, furnishing, merges, snapshots
 from flockdeck.git.command import Git, readable, some
 from flockdeck.git.repository import Checkout, Repository
 
@@ -33,20 +33,18 @@ def _changed_copies(
 ) -> Iterator[str]:
     """Those that the main checkout does not have as they are here, nor had when we copied them."""
     main, copied = repository.main.root, checkout.made.copied if checkout.made else {}
-    for path in sorted(
-        {*copied, *worktrees.included(repository.git.at(checkout.root), main, copy)}
-    ):
+    for path in sorted({*copied, *copies.included(repository.git.at(checkout.root), main, copy)}):
         here, there = Path(checkout.root, path), Path(main, path)
         if here.is_file():
-            now = worktrees.digest(here)
+            now = copies.digest(here)
             is_as_given = now == copied.get(readable(path))
-            if not (there.is_file() and (is_as_given or now == worktrees.digest(there))):
+            if not (there.is_file() and (is_as_given or now == copies.digest(there))):
                 yield path
 
 
 def _ahead(git: Git, main: Git) -> Iterator[str]:
     """Submodules with commits that the main checkout's copy lacks."""
-    for path in worktrees.submodules(git).values():
+    for path in furnishing.submodules(git).values():
         if Path(git.folder, path, ".git").exists():
             inner, theirs = git.at(Path(git.folder, path)), main.at(Path(main.folder, path))
             tips = inner.ask("rev-list", "--no-walk", "HEAD", "--branches", "--glob=refs/stash*")

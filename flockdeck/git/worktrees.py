@@ -17,14 +17,11 @@ from flockdeck.client.errors import Failure
 from flockdeck.git import leftovers, remotes
 from flockdeck.git.branch import git_folder
 from flockdeck.git.command import Git, readable
-from flockdeck.git.copies import digest, included
-from flockdeck.git.furnishing import add_submodules, furnish, submodules
+from flockdeck.git.furnishing import furnish
 from flockdeck.git.ports import free_port
 from flockdeck.git.record import GITS, OURS, Record
 from flockdeck.git.repository import Checkout, Made, Repository
 from flockdeck.git.undoing import discard, turn, undo
-
-__all__ = ["add_submodules", "digest", "discard", "included", "submodules"]
 
 
 class Added(NamedTuple):

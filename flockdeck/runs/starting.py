@@ -18,6 +18,7 @@ from flockdeck.client.paths import write_private
 from flockdeck.client.text import one_line
 from flockdeck.git import worktrees
 from flockdeck.git.branch import branch_of, root_of
+from flockdeck.git.copies import digest
 from flockdeck.protocol.operation import explain
 from flockdeck.protocol.registry import Caller, handler
 from flockdeck.protocol.runs import Intent, RunDetails, RunStart, Start
@@ -241,9 +242,10 @@ def attach(run: RunRecord, paths: list[str]) -> list[str]:
     try:
         for path in map(Path, paths):
             (folder := run.folder / "attachments").mkdir(0o700, exist_ok=True)
-            copy, digest = folder / path.name, worktrees.digest(path.resolve())
-            if copy.exists() and worktrees.digest(copy) != digest:
-                copy = folder / f"{digest[:8]}-{path.name}"
+            copy = folder / path.name
+            wanted = digest(path.resolve())
+            if copy.exists() and digest(copy) != wanted:
+                copy = folder / f"{wanted[:8]}-{path.name}"
             shutil.copyfile(path, copy).chmod(0o600)
             copies.append(str(copy))
     except OSError as error:

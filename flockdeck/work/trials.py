@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from flockdeck.client.paths import Paths
-from flockdeck.git import worktrees
+from flockdeck.git import undoing, worktrees
 from flockdeck.git.landing import Unfit
 from flockdeck.protocol.checks import Ran
 from flockdeck.protocol.registry import Caller
@@ -71,7 +71,7 @@ class Trials:
         async with self._worktrees.changing:
             repository = await self._places.repository(project)
             root = await asyncio.to_thread(worktrees.passing_path, repository, name)
-            await asyncio.to_thread(worktrees.discard, repository.git, root)
+            await asyncio.to_thread(undoing.discard, repository.git, root)
 
     async def _set_up(self, caller: Caller, place: Place, name: str) -> None:
         config = self._trust.config(place.project)

@@ -97,7 +97,7 @@ def test_a_landings_checkout_that_was_cut_off_is_made_again(repo, monkeypatch):
     assert not (repo.folder / "demo-landing/z/z").exists()
     root = add()
     assert (repo.folder / "demo-landing/z/z").read_text() == "last\n"
-    worktrees.discard(repo.at(), root)
+    undoing.discard(repo.at(), root)
     assert repo.traces() == NO_TRACE
 
 
